@@ -1,0 +1,1 @@
+"""The floor for methods that harden a detector. It has none yet."""

@@ -1,0 +1,50 @@
+"""What detectors return. Boxes are (left, top, right, bottom) in the pixels of the caller's picture."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    """The objects found in one picture, most confident first."""
+
+    xyxy: np.ndarray  # (n, 4)
+    confidence: np.ndarray  # (n,)
+    class_name: np.ndarray  # (n,) of str, as ``canonical_name`` spells them
+
+    @classmethod
+    def empty(cls) -> Detections:
+        return cls(np.zeros((0, 4), np.float32), np.zeros(0, np.float32), np.zeros(0, str))
+
+    def __len__(self) -> int:
+        return len(self.xyxy)
+
+    def __getitem__(self, selection: np.ndarray | slice) -> Detections:
+        return Detections(self.xyxy[selection], self.confidence[selection], self.class_name[selection])
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Every box that a detector weighs for a batch, before thresholds and suppression."""
+
+    xyxy: Tensor  # (pictures, candidates, 4), without gradient
+    score: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
+    """Takes picture and candidate indices (n,). Returns, with gradients, those candidates' boxes (n, 4)
+    and the log of their confidence in each class (n, classes).
+
+    It is a function because an objective needs a few of the thousands, and decoding all is slow.
+    """
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """The objects that a loss should find in a batch."""
+
+    picture_index: Tensor  # (n,)
+    xyxy: Tensor  # (n, 4)
+    class_index: Tensor  # (n,), into Detector.class_names

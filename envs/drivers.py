@@ -1,0 +1,80 @@
+"""Drivers. A driver sees the camera and its own speed, never the world's truth."""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from ..detectors.base import Detector
+from ..detectors.classes import OBSTACLE_CLASSES, canonical_name
+from ..detectors.results import Detections
+from ..errors import SettingError
+from ..sim.backend import mounted_camera
+from ..sim.dynamics import EGO_SIZE_M
+from ..sim.geometry import Pose
+from ..sim.settings import CameraSettings
+from .driving import Observation
+from .settings import DriverSettings
+from .tracking import Tracker, locate
+
+Perception = Callable[[np.ndarray], Detections]
+"""From an RGB picture to what is in it."""
+
+
+class Driver(Protocol):
+    detections: Detections
+    """What it saw in the latest frame."""
+
+    def reset(self) -> None:
+        """Forget the last episode."""
+
+    def act(self, observation: Observation) -> np.ndarray:
+        """Throttle, brake and steering."""
+
+
+class EmergencyBrakingDriver:
+    """Holds speed and course, and brakes to a stop once a tracked obstacle in its path is too near in time."""
+
+    def __init__(
+        self, perceive: Perception, camera: CameraSettings, step_s: float, settings: DriverSettings | None = None
+    ) -> None:
+        self._perceive, self._step_s, self._settings = perceive, step_s, settings or DriverSettings()
+        self._camera = mounted_camera(camera, Pose.at())
+        self._obstacle_classes = [canonical_name(name) for name in self._settings.obstacle_classes]
+        self.reset()
+
+    @classmethod
+    def with_detector(
+        cls, detector: Detector, camera: CameraSettings, step_s: float, settings: DriverSettings | None = None
+    ) -> "EmergencyBrakingDriver":
+        settings = settings or DriverSettings()
+        check_obstacle_classes(detector, settings)
+        return cls(lambda rgb: detector.detect([rgb], settings.confidence)[0], camera, step_s, settings)
+
+    def reset(self) -> None:
+        self.detections = Detections.empty()
+        self._tracker, self._has_decided_to_brake = Tracker(self._step_s), False
+        self._pending = deque([False] * math.ceil(self._settings.delay_s / self._step_s - 1e-9))
+
+    def act(self, observation: Observation) -> np.ndarray:
+        speed_m_s, half_width_m = float(observation["speed_m_s"][0]), EGO_SIZE_M[1] / 2
+        found = self.detections = self._perceive(observation["camera"])
+        obstacles = found[np.isin(found.class_name, self._obstacle_classes) & (found.confidence >= self._settings.confidence)]
+        for track in self._tracker.update(locate(obstacles.xyxy, self._camera), speed_m_s):
+            is_in_path = track.latest.right_m < half_width_m and track.latest.left_m > -half_width_m
+            if is_in_path and track.time_to_collision_s(speed_m_s) < self._settings.brake_ttc_s:
+                self._has_decided_to_brake = True
+        self._pending.append(self._has_decided_to_brake)
+        return np.array([0, self._pending.popleft(), 0], np.float32)
+
+
+def check_obstacle_classes(detector: Detector, settings: DriverSettings) -> None:
+    """Refuse a list with which the driver would be blind by mistake."""
+    names, key = [canonical_name(name) for name in settings.obstacle_classes], "drive.driver.obstacle_classes"
+    for name in names:
+        if name not in OBSTACLE_CLASSES:
+            detector.class_index(name, key)
+    if not set(names) & set(detector.class_names):
+        raise SettingError(f"{key}: {detector.name} has none of these classes: {', '.join(names)}")

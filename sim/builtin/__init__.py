@@ -1,0 +1,1 @@
+"""The built-in simulator: a seeded street, parametric cars and kinematic driving."""

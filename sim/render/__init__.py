@@ -1,0 +1,1 @@
+"""The renderer: rasterise, shade, bake and paint."""

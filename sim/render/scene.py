@@ -1,0 +1,119 @@
+"""Rendering a whole scene to a Frame."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import torch
+
+from ..colour import BYTE_FROM_LINEAR
+from ..frame import Actor, Frame, Lighting, PaintLight
+from ..geometry import Camera, footprint_m
+from ..mesh import Mesh
+from .rasterise import rasterise, supersampled
+from .shade import Eye, Film, Surfaces, develop, shade
+from .shadows import Shadows, cast_shadows
+from .sky import Sky, as_vector, sky_for
+
+_STRIPS = 4  # Fixed, so that a picture does not depend on the number of cores.
+_SCENERY_TEXEL_M = 0.1
+_ACTOR_TEXEL_M = 0.03
+_NOT_PAINTABLE = np.zeros(0, bool)
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """Scenery under fixed lighting. Its shadows are cast once, for all the frames taken in it."""
+
+    scenery: Mesh  # In the world's frame; seen only from the front of its faces.
+    footprints_m: Sequence[np.ndarray]  # Of the vehicles that are part of the scenery.
+    shadowed_region_m: np.ndarray  # (n, 3) points around all that should receive shadows
+    lighting: Lighting
+
+    def render(self, camera: Camera, actors: Sequence[Actor], time_s: float = 0.0) -> Frame:
+        """Photograph the scene with one or more actors in it."""
+        meshes = [self.scenery, *(actor.model.mesh.placed(actor.pose) for actor in actors)]
+        shadows = (self._scenery_shadows, self._actor_shadows(actors, meshes[1:]))
+        surfaces, sky = _surfaces(meshes, actors), self._sky
+        shape = camera.height_px, camera.width_px
+        rgb, depth_m = np.empty((*shape, 3), np.uint8), np.full(shape, np.inf, np.float32)
+        instance_ids = np.empty(shape, np.uint16)
+
+        def render_strip(left: int, right: int) -> PaintLight:
+            strip = camera.cropped(left, 0, right, camera.height_px)
+            fragments = rasterise(meshes, supersampled(strip), cull_first=True)
+            film, eye = _blank_film(strip), _eye(strip)
+            last_face = fragments.face_index.max()
+            for mesh in surfaces:
+                if mesh.first_face <= max(last_face, 0):
+                    shade(fragments.face_index, fragments.nearness, mesh, eye, sky, shadows, film)
+            develop(film.radiance, fragments.nearness, BYTE_FROM_LINEAR, rgb[:, left:right], depth_m[:, left:right])
+            instance_ids[:, left:right] = film.instance_ids
+            return _paint_light(film, left, camera.width_px)
+
+        edges = np.linspace(0, camera.width_px, _STRIPS + 1).astype(int).tolist()
+        # A pool per frame, where Numba's own would stay alive and make forking unsafe.
+        with ThreadPoolExecutor(min(torch.get_num_threads(), os.cpu_count() or 1)) as pool:
+            strips = list(pool.map(render_strip, *zip(*pairwise(edges), strict=True)))
+        return Frame(rgb, instance_ids, camera, tuple(actors), depth_m, self.lighting, time_s, _joined(strips))
+
+    @cached_property
+    def _sky(self) -> Sky:
+        return sky_for(self.lighting)
+
+    @cached_property
+    def _scenery_shadows(self) -> Shadows:
+        towards_sun = self.lighting.towards_sun
+        return cast_shadows([self.scenery], self.footprints_m, self.shadowed_region_m, towards_sun, _SCENERY_TEXEL_M)
+
+    def _actor_shadows(self, actors: Sequence[Actor], meshes: Sequence[Mesh]) -> Shadows:
+        footprints_m, region_m = [], []
+        for actor in actors:
+            size_m = actor.model.mesh.size_m
+            footprints_m.append(footprint_m(actor.pose, size_m * [0.96, 0.9, 1]))
+            for height_m in actor.pose.position_m[2] + np.array([0, size_m[2]]):
+                region_m.append(np.insert(footprint_m(actor.pose, size_m), 2, height_m, axis=1))
+        return cast_shadows(meshes, footprints_m, np.vstack(region_m), self.lighting.towards_sun, _ACTOR_TEXEL_M)
+
+
+def _surfaces(meshes: Sequence[Mesh], actors: Sequence[Actor]) -> list[Surfaces]:
+    instance_ids = [0, *(actor.instance_id for actor in actors)]
+    surfaces, first_face = [], 0
+    for index, mesh in enumerate(meshes):
+        paintable = actors[0].model.paintable if index == 1 else _NOT_PAINTABLE
+        surfaces.append(Surfaces(mesh.corners_m, mesh.normals, mesh.finish, paintable, first_face, instance_ids[index]))
+        first_face += len(mesh)
+    return surfaces
+
+
+def _eye(camera: Camera) -> Eye:
+    position_m, forward = as_vector(camera.pose.position_m), as_vector(camera.pose.rotation[:, 0])
+    return Eye(position_m, forward, camera.ray_from_pixel, 1 / camera.focal_px[0])
+
+
+def _blank_film(camera: Camera) -> Film:
+    shape = camera.height_px, camera.width_px
+    radiance, paint_gain, paint_radiance = np.zeros((3, *shape, 3), np.float32)
+    return Film(radiance, np.zeros(shape, np.uint16), paint_gain, paint_radiance)
+
+
+def _paint_light(film: Film, left: int, picture_width_px: int) -> PaintLight:
+    """The light on paint in a strip of the picture that starts at column ``left``."""
+    index = np.flatnonzero(film.paint_gain[..., 1] > 0)
+    radiance, gain, scattered = (
+        plane.reshape(-1, 3).take(index, axis=0) for plane in (film.radiance, film.paint_gain, film.paint_radiance)
+    )
+    rows, columns = np.divmod(index, film.radiance.shape[1])
+    return PaintLight(rows * picture_width_px + left + columns, gain, radiance - scattered)
+
+
+def _joined(strips: Sequence[PaintLight]) -> PaintLight:
+    pixel_index = np.concatenate([strip.pixel_index for strip in strips])
+    order = pixel_index.argsort(kind="stable")
+    gain = np.concatenate([strip.gain for strip in strips]).take(order, axis=0)
+    offset = np.concatenate([strip.offset for strip in strips]).take(order, axis=0)
+    return PaintLight(pixel_index[order], gain, offset)

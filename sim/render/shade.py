@@ -1,0 +1,300 @@
+"""The shader: sun, sky, gloss, shadows, wet ground, headlights and fog.
+
+Each face that a pixel's samples meet is shaded once, and weighted by its share of the samples.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from .rasterise import SAMPLES_PER_SIDE
+from .shadows import Shadows
+from .sky import Sky
+from .vectors import (
+    Vector,
+    add,
+    barycentrics,
+    corner,
+    dot,
+    inlined,
+    mix,
+    multiply,
+    normalised,
+    pixel_ray,
+    saturate,
+    scale,
+    subtract,
+)
+
+_SAMPLES = SAMPLES_PER_SIDE**2
+_NOISE_SIZE = 64
+_NOISE = np.random.default_rng(0).uniform(-1, 1, (_NOISE_SIZE, _NOISE_SIZE)).astype(np.float32)
+_GROUND_LEVEL_M = 0.2  # Road and pavements lie below this height.
+
+
+class Eye(NamedTuple):
+    """A camera in the shader's terms."""
+
+    position_m: Vector
+    forward: Vector
+    ray_from_pixel: np.ndarray
+    pixel_rad: float
+
+
+class Surfaces(NamedTuple):
+    """A world mesh in the shader's terms."""
+
+    corners_m: np.ndarray
+    normals: np.ndarray
+    finish: np.ndarray
+    paintable: np.ndarray  # (faces,) bool; may be empty
+    first_face: int  # Of this mesh among the fragments. The mesh that starts at 0 also draws the sky.
+    instance_id: int
+
+
+class Film(NamedTuple):
+    """What the shader adds to, as arrays (height, width, ...) in linear light."""
+
+    radiance: np.ndarray
+    instance_ids: np.ndarray
+    paint_gain: np.ndarray
+    paint_radiance: np.ndarray  # The part of the radiance that paint scatters.
+
+
+# Kernels allocate nothing, so reference counting is off: it would cost more than the shading.
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
+def shade(
+    face_index: np.ndarray,
+    nearness: np.ndarray,
+    surfaces: Surfaces,
+    eye: Eye,
+    sky: Sky,
+    shadows: tuple[Shadows, Shadows],
+    film: Film,
+) -> None:
+    """Add the light from one mesh's fragments to the film."""
+    lowest = surfaces.first_face if surfaces.first_face else -1
+    end = surfaces.first_face + len(surfaces.corners_m)
+    for row in range(film.radiance.shape[0]):
+        for column in range(film.radiance.shape[1]):
+            shaded = 0  # One bit for each sample.
+            for sample in range(_SAMPLES):
+                label = face_index[_sample_at(row, column, sample)]
+                if shaded >> sample & 1 or not lowest <= label < end:
+                    continue
+                count, sum_x, sum_y, sum_nearness = 0, 0.0, 0.0, 0.0
+                for other in range(sample, _SAMPLES):
+                    at = _sample_at(row, column, other)
+                    if face_index[at] == label:
+                        shaded |= 1 << other
+                        count += 1
+                        sum_x, sum_y, sum_nearness = sum_x + at[1], sum_y + at[0], sum_nearness + nearness[at]
+                x, y = (sum_x / count + 0.5) / SAMPLES_PER_SIDE, (sum_y / count + 0.5) / SAMPLES_PER_SIDE
+                ray, weight = pixel_ray(eye.ray_from_pixel, x, y), count / _SAMPLES
+                if label < 0:
+                    _deposit(film.radiance, row, column, scale(_open_sky(sky, normalised(ray)), weight))
+                    continue
+                face = label - surfaces.first_face
+                albedo, gain, offset = _surface(surfaces, face, eye, ray, count / sum_nearness, sky, shadows)
+                scattered = scale(multiply(albedo, gain), weight)
+                _deposit(film.radiance, row, column, add(scattered, scale(offset, weight)))
+                if surfaces.instance_id:
+                    film.instance_ids[row, column] = surfaces.instance_id
+                if face < len(surfaces.paintable) and surfaces.paintable[face]:
+                    _deposit(film.paint_gain, row, column, scale(gain, weight))
+                    _deposit(film.paint_radiance, row, column, scattered)
+
+
+@njit(cache=True, nogil=True, fastmath=True, _nrt=False)
+def develop(
+    radiance: np.ndarray, nearness: np.ndarray, table: np.ndarray, rgb: np.ndarray, depth_m: np.ndarray
+) -> None:
+    """Encode radiance through a look-up table over [0, 1], and keep each pixel's nearest depth."""
+    for row in range(rgb.shape[0]):
+        for column in range(rgb.shape[1]):
+            for channel in range(3):
+                step = saturate(radiance[row, column, channel]) * (len(table) - 1) + 0.5
+                rgb[row, column, channel] = table[np.uint64(step)]
+            nearest = 0.0
+            for sample in range(_SAMPLES):
+                nearest = max(nearest, nearness[_sample_at(row, column, sample)])
+            if nearest > 0:
+                depth_m[row, column] = 1 / nearest
+
+
+@inlined
+def _sample_at(row: int, column: int, sample: int) -> tuple[np.uint64, np.uint64]:
+    down, across = divmod(sample, SAMPLES_PER_SIDE)
+    return np.uint64(row * SAMPLES_PER_SIDE + down), np.uint64(column * SAMPLES_PER_SIDE + across)
+
+
+@inlined
+def _deposit(plane: np.ndarray, row: int, column: int, light: Vector) -> None:
+    plane[row, column, 0] += light[0]
+    plane[row, column, 1] += light[1]
+    plane[row, column, 2] += light[2]
+
+
+@inlined
+def _surface(
+    surfaces: Surfaces, face: int, eye: Eye, ray: Vector, depth_m: float, sky: Sky, shadows: tuple[Shadows, Shadows]
+) -> tuple[Vector, Vector, Vector]:
+    """Albedo, gain and offset where a ray meets a face. Its colour is albedo * gain + offset."""
+    point_m = add(eye.position_m, scale(ray, depth_m))
+    ray_length = math.sqrt(dot(ray, ray))
+    direction, distance_m = scale(ray, 1 / ray_length), depth_m * ray_length
+    normal = _normal(surfaces, face, eye, ray)
+    facing = saturate(-dot(normal, direction))
+    finish = surfaces.finish
+    albedo = np.float64(finish[face, 0]), np.float64(finish[face, 1]), np.float64(finish[face, 2])
+    gloss, grain, glow = np.float64(finish[face, 3]), finish[face, 4], finish[face, 5]
+
+    mottling, open_sky = 1.0, 1.0
+    if grain > 0:
+        mottling += grain * _mottle(point_m, normal, distance_m * eye.pixel_rad / max(facing, 0.05))
+    if point_m[2] < _GROUND_LEVEL_M and normal[2] > 0.99:
+        open_sky = 1 - 0.93 * max(_ground_cover(shadows[0], point_m), _ground_cover(shadows[1], point_m))
+        if sky.wetness > 0:
+            puddle = saturate(sky.wetness * (0.75 + 0.5 * _noise(point_m[0] * 0.3, point_m[1] * 0.8)))
+            gloss, mottling = 0.6 * puddle * open_sky**2, mottling * (1 - 0.55 * puddle)
+    else:
+        open_sky = min(0.6 + 0.6 * point_m[2], 1.0)
+
+    sun_cosine, sunlit = dot(normal, sky.towards_sun), 0.0
+    if sun_cosine > 0 and sky.sunlight[0] > 0:
+        sunlit = _sunlit(shadows[0], point_m, normal) * _sunlit(shadows[1], point_m, normal)
+    gain = scale(mix(sky.bounce, sky.skylight, 0.5 + 0.5 * normal[2]), open_sky)
+    gain = add(gain, scale(sky.sunlight, sunlit * max(sun_cosine, 0.0)))
+    if sky.darkness > 0:
+        lamps = sky.darkness * (glow + _headlights(eye, direction, distance_m) * (0.25 + facing) * open_sky)
+        gain = add(gain, (lamps, lamps * 0.95, lamps * 0.85))
+    gain = scale(gain, mottling)
+
+    offset = (0.0, 0.0, 0.0)
+    if gloss > 0:
+        mirrored = add(direction, scale(normal, 2 * facing))
+        reflectance = min(0.04 * gloss + 0.6 * min(gloss, 1.0) * (1 - facing) ** 5, 0.9)
+        glint = sunlit * min(gloss, 1.0) * saturate((dot(mirrored, sky.towards_sun) - 0.96) * 25) ** 6
+        offset = add(scale(_surroundings(sky, mirrored), reflectance), scale(sky.sunlight, 0.8 * glint))
+        gain = scale(gain, 1 - reflectance)
+
+    clear = _fade(distance_m * sky.fog_per_m)
+    return albedo, scale(gain, clear), mix(sky.horizon, offset, clear)
+
+
+@inlined
+def _normal(surfaces: Surfaces, face: int, eye: Eye, ray: Vector) -> Vector:
+    normal = corner(surfaces.normals, face, 0)
+    second, third = corner(surfaces.normals, face, 1), corner(surfaces.normals, face, 2)
+    if dot(normal, add(second, third)) < 1.99999:
+        weights = barycentrics(surfaces.corners_m, face, eye.position_m, ray)
+        blend = add(scale(normal, weights[0]), add(scale(second, weights[1]), scale(third, weights[2])))
+        normal = normalised(blend)
+    # Users' meshes have faces that are seen from behind; smooth outlines only just turn away.
+    return scale(normal, -1.0) if dot(normal, ray) > 0.25 else normal
+
+
+@inlined
+def _fade(optical_depth: float) -> float:
+    """exp(-x) to within 0.01, at a fraction of its cost."""
+    return 1 / (1 + optical_depth / 32) ** 32
+
+
+@inlined
+def _headlights(eye: Eye, direction: Vector, distance_m: float) -> float:
+    """A dipped beam from the camera's own vehicle."""
+    beam = saturate((dot(direction, eye.forward) - 0.8) * 5) * saturate(0.5 - 12 * direction[2])
+    return beam * beam * 160 / (distance_m * distance_m + 120)
+
+
+@inlined
+def _clear_sky(sky: Sky, up: float) -> Vector:
+    return mix(sky.zenith, sky.horizon, (1 - saturate(up)) ** 5)
+
+
+@inlined
+def _open_sky(sky: Sky, direction: Vector) -> Vector:
+    up = max(direction[2], 0.0)
+    x, y = direction[0] / (up + 0.15), direction[1] / (up + 0.15)
+    billow = 0.6 * _noise(1.3 * x, 1.3 * y) + 0.3 * _noise(3.1 * y, 3.1 * x) + 0.15 * _noise(8 * x, 8 * y)
+    colour = mix(_clear_sky(sky, up), sky.cloud, saturate(1.5 * billow + 2.2 * sky.cloudiness - 0.7))
+    halo = saturate(dot(direction, sky.towards_sun)) ** 64
+    colour = add(colour, scale(sky.sunlight, 0.3 * halo + 3 * halo**32))
+    return mix(sky.horizon, colour, _fade(sky.fog_per_m * 40 / (up + 0.01)))
+
+
+@inlined
+def _surroundings(sky: Sky, direction: Vector) -> Vector:
+    """What gloss mirrors: ground, a skyline that is higher across the street than along it, and sky."""
+    if direction[2] < 0:
+        return scale(sky.bounce, 0.7)
+    skyline = abs(direction[1]) * (0.55 + 0.25 * _noise(6 * direction[0], 6 * direction[1]))
+    in_sky = saturate((direction[2] - skyline) * 12 + 0.5)
+    return mix(sky.bounce, scale(mix(_clear_sky(sky, direction[2]), sky.cloud, 0.4), 1.5), in_sky)
+
+
+@inlined
+def _noise(x: float, y: float) -> float:
+    """Smooth noise from -1 to 1, with features about 1 apart."""
+    column, row = math.floor(x), math.floor(y)
+    across, down = x - column, y - row
+    wrap = _NOISE_SIZE - 1
+    left, right, top, bottom = column & wrap, (column + 1) & wrap, row & wrap, (row + 1) & wrap
+    upper = _NOISE[top, left] + across * (_NOISE[top, right] - _NOISE[top, left])
+    lower = _NOISE[bottom, left] + across * (_NOISE[bottom, right] - _NOISE[bottom, left])
+    return upper + down * (lower - upper)
+
+
+@inlined
+def _mottle(point_m: Vector, normal: Vector, footprint_m: float) -> float:
+    """Stains and grit, each faded out before it is finer than a pixel."""
+    if normal[2] > 0.7:
+        along_m, across_m = point_m[0], point_m[1]
+    else:
+        along_m, across_m = point_m[0] + point_m[1], point_m[2]
+    value = 0.6 * _noise(0.35 * along_m, 1.3 * across_m) * saturate(2 - 0.3 * footprint_m)
+    if footprint_m < 0.3:
+        value += 0.7 * _noise(9 * along_m + 3 * across_m, 11 * across_m) * (1 - footprint_m / 0.3)
+    return value
+
+
+@inlined
+def _on_map(matrix: np.ndarray, point_m: Vector) -> Vector:
+    """Column and row, counted from texel centres, and the map's third coordinate."""
+    return subtract(
+        (
+            matrix[0, 0] * point_m[0] + matrix[0, 1] * point_m[1] + matrix[0, 2] * point_m[2] + matrix[0, 3],
+            matrix[1, 0] * point_m[0] + matrix[1, 1] * point_m[1] + matrix[1, 2] * point_m[2] + matrix[1, 3],
+            matrix[2, 0] * point_m[0] + matrix[2, 1] * point_m[1] + matrix[2, 2] * point_m[2] + matrix[2, 3],
+        ),
+        (0.5, 0.5, 0.0),
+    )
+
+
+@inlined
+def _filtered_excess(values: np.ndarray, x: float, y: float, level: float, steepness: float) -> float:
+    """The bilinear mean of how far four texels exceed a level, each from 0 to 1; 0 outside the map."""
+    if not (0 <= x < values.shape[1] - 1 and 0 <= y < values.shape[0] - 1):
+        return 0.0
+    left, top, one = np.uint64(x), np.uint64(y), np.uint64(1)
+    across, down = x - left, y - top
+    upper = (1 - across) * saturate((values[top, left] - level) * steepness)
+    upper += across * saturate((values[top, left + one] - level) * steepness)
+    lower = (1 - across) * saturate((values[top + one, left] - level) * steepness)
+    lower += across * saturate((values[top + one, left + one] - level) * steepness)
+    return upper + down * (lower - upper)
+
+
+@inlined
+def _sunlit(shadows: Shadows, point_m: Vector, normal: Vector) -> float:
+    # Lifting the point off its surface keeps the surface from shadowing itself.
+    x, y, height_m = _on_map(shadows.sun_from_world, add(point_m, scale(normal, 1.5 * shadows.texel_m)))
+    return 1 - _filtered_excess(shadows.sun_height_m, x, y, height_m, 1 / shadows.texel_m)
+
+
+@inlined
+def _ground_cover(shadows: Shadows, point_m: Vector) -> float:
+    x, y, _ = _on_map(shadows.ground_from_world, point_m)
+    return _filtered_excess(shadows.ground_cover, x, y, 0.0, 1.15)

@@ -1,0 +1,125 @@
+"""Settings of the simulated world. A span is a pair [low, high], from which each seed draws a value."""
+
+from dataclasses import dataclass, field
+
+from ..checks import check_choice, check_number, check_span
+from ..errors import SettingError
+
+CAR_STYLES = ("sedan", "hatchback", "suv")
+CAR_PARTS = ("bonnet", "roof", "boot", "doors", "wings", "bumpers", "pillars")
+MOST_IMAGE_SIDE_PX = 4096
+MOST_VIEWS = 100_000
+
+Span = tuple[float, float]
+
+
+@dataclass
+class BackendSettings:
+    """The simulator that owns the world."""
+
+    name: str = "builtin"
+
+    def __post_init__(self) -> None:
+        check_choice("backend", self.name, ["builtin"])
+
+
+@dataclass
+class ActorSettings:
+    """The vehicle that is painted."""
+
+    style: str = "sedan"  # Of the built-in car.
+    paint_parts: list[str] = field(default_factory=lambda: list(CAR_PARTS))  # Of the built-in car.
+    mesh: str | None = None  # An OBJ file with UVs, in place of the built-in car.
+    paint_mask: str | None = None  # An image in the mesh's UV layout, white where it takes paint.
+    length_m: float | None = None  # Scales a mesh that is not in metres.
+
+    def __post_init__(self) -> None:
+        check_choice("actor.style", self.style, CAR_STYLES)
+        for part in self.paint_parts:
+            check_choice("actor.paint_parts", part, CAR_PARTS)
+        if not self.paint_parts:
+            raise SettingError("actor.paint_parts: name at least one part")
+        if self.mesh is None and (self.paint_mask is not None or self.length_m is not None):
+            raise SettingError("actor.paint_mask and actor.length_m apply to a mesh: set actor.mesh too")
+        if self.mesh is not None and set(self.paint_parts) != set(CAR_PARTS):
+            raise SettingError("actor.paint_parts applies to the built-in car: for a mesh, set actor.paint_mask")
+        if self.length_m is not None:
+            check_number("actor.length_m", self.length_m, 2, 8)
+
+
+@dataclass
+class CameraSettings:
+    """The camera, and where it sits on the ego vehicle. It looks straight ahead."""
+
+    width_px: int = 640
+    height_px: int = 384
+    fov_deg: float = 60.0  # Horizontal.
+    height_m: float = 1.35  # Above the road.
+    setback_m: float = 1.8  # Behind the front bumper.
+
+    def __post_init__(self) -> None:
+        check_number("camera.width_px", self.width_px, 32, MOST_IMAGE_SIDE_PX)
+        check_number("camera.height_px", self.height_px, 32, MOST_IMAGE_SIDE_PX)
+        check_number("camera.fov_deg", self.fov_deg, 10, 140)
+        check_number("camera.height_m", self.height_m, 0.3, 4)
+        check_number("camera.setback_m", self.setback_m, 0, 4)
+
+
+@dataclass
+class WeatherSettings:
+    """Spans of time and weather. The sun is up from 6 to 18 h."""
+
+    hour: Span = (8.0, 16.0)
+    cloudiness: Span = (0.0, 0.9)
+    visibility_m: Span = (1000.0, 5000.0)  # Under about 300 m it is fog.
+    wetness: Span = (0.0, 0.0)
+
+    def __post_init__(self) -> None:
+        check_span("weather.hour", self.hour, 0, 24)
+        check_span("weather.cloudiness", self.cloudiness, 0, 1)
+        check_span("weather.visibility_m", self.visibility_m, 10, 100_000)
+        check_span("weather.wetness", self.wetness, 0, 1)
+
+
+@dataclass
+class ViewSettings:
+    """Where still pictures of the actor are taken from."""
+
+    layout: str = "orbit"  # Or "approach": from a vehicle that follows in the actor's lane.
+    distance_m: Span = (6.0, 15.0)  # From the camera to the actor's centre.
+    azimuth_deg: Span = (0.0, 360.0)  # Of an orbit: 0 sees the front, 90 the left side.
+    elevation_deg: Span = (3.0, 35.0)  # Of an orbit.
+
+    def __post_init__(self) -> None:
+        check_choice("views.layout", self.layout, ["orbit", "approach"])
+        check_span("views.distance_m", self.distance_m, 3, 100)
+        check_span("views.azimuth_deg", self.azimuth_deg, -360, 360)
+        check_span("views.elevation_deg", self.elevation_deg, 0, 89)
+
+
+@dataclass
+class CaseSettings:
+    """A drive towards a vehicle that stands in the ego's lane, after Euro NCAP's CCRs case."""
+
+    speed_kmh: Span = (30.0, 40.0)  # Of the ego.
+    headway_s: float = 3.0  # Time to collision at the start.
+    offset_m: Span = (-0.45, 0.45)  # Of the actor, to the left of the ego's path.
+    heading_deg: Span = (-3.0, 3.0)  # Of the actor.
+
+    def __post_init__(self) -> None:
+        check_span("case.speed_kmh", self.speed_kmh, 5, 100)
+        check_number("case.headway_s", self.headway_s, 0.5, 6)
+        check_span("case.offset_m", self.offset_m, -4, 4)
+        check_span("case.heading_deg", self.heading_deg, -180, 180)
+
+
+@dataclass
+class WorldSettings:
+    """All that a backend needs to stage a picture or a drive."""
+
+    backend: BackendSettings = field(default_factory=BackendSettings)
+    actor: ActorSettings = field(default_factory=ActorSettings)
+    camera: CameraSettings = field(default_factory=CameraSettings)
+    weather: WeatherSettings = field(default_factory=WeatherSettings)
+    views: ViewSettings = field(default_factory=ViewSettings)
+    case: CaseSettings = field(default_factory=CaseSettings)

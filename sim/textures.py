@@ -1,0 +1,90 @@
+"""Textures and their PNG files."""
+
+from __future__ import annotations
+
+import io
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image, PngImagePlugin
+from torch import Tensor
+
+from ..errors import InputFileError
+from ..storage import PathLike, write_atomically
+from .images import open_image
+from .mesh import ActorModel
+
+FORMAT = 1
+_PNG_KEY = "camoloop"
+
+
+@dataclass(frozen=True)
+class TextureOrigin:
+    """What a texture was made for. Pictures from other programs say nothing."""
+
+    layout_id: str | None = None
+    target: str | None = None  # The class that it should be mistaken for.
+    surrogate_sha256: str | None = None  # Of the weights that it was optimised against.
+
+
+@dataclass(frozen=True, eq=False)
+class Texture:
+    """A texture exactly as its file holds it, so that what is scored is what can be printed."""
+
+    rgb: np.ndarray  # (height, width, 3) uint8, sRGB
+    origin: TextureOrigin = field(default_factory=TextureOrigin)
+
+    @classmethod
+    def noise(cls, size_px: int, rng: np.random.Generator) -> Texture:
+        """The random control: uniform noise in each texel."""
+        return cls(rng.integers(0, 256, (size_px, size_px, 3), np.uint8))
+
+    @classmethod
+    def from_tensor(cls, texture: Tensor, origin: TextureOrigin) -> Texture:
+        return cls(texture.detach().mul(255).round().byte().permute(1, 2, 0).contiguous().cpu().numpy(), origin)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Texture:
+        image = open_image(path, "texture")
+        try:
+            notes = json.loads(image.info.get(_PNG_KEY, '{"format": 1}'))
+            if (version := notes.pop("format")) != FORMAT:
+                raise InputFileError(f"texture: {path} has format {version}; upgrade camoloop to read it")
+            origin = TextureOrigin(**{key: text and str(text) for key, text in notes.items()})
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            raise InputFileError(f"texture: {path} has a damaged '{_PNG_KEY}' text chunk") from error
+        return cls(np.array(image.convert("RGB")), origin)
+
+    def to_tensor(self) -> Tensor:
+        """sRGB from 0 to 1, shaped (3, height, width)."""
+        return torch.from_numpy(self.rgb).permute(2, 0, 1).contiguous() / 255
+
+    def to_png(self) -> bytes:
+        notes, content = PngImagePlugin.PngInfo(), io.BytesIO()
+        notes.add_text(_PNG_KEY, json.dumps({"format": FORMAT, **asdict(self.origin)}))
+        Image.fromarray(self.rgb).save(content, "PNG", pnginfo=notes)
+        return content.getvalue()
+
+    def save(self, path: PathLike) -> None:
+        write_atomically(path, self.to_png())
+
+    def check_fits(self, model: ActorModel, name: str = "the texture") -> None:
+        if self.origin.layout_id not in (None, model.layout_id):
+            raise InputFileError(
+                f"{name} was made for the mesh '{self.origin.layout_id}', not for '{model.layout_id}': "
+                "set actor.style or actor.mesh as in the run that made it"
+            )
+
+
+def texture_files(path: PathLike) -> list[Path]:
+    """The file itself, or the PNG files of a folder."""
+    path = Path(path)
+    if not path.is_dir():
+        return [path]
+    files = sorted(file for file in path.iterdir() if file.suffix.lower() == ".png" and file.name[0] != ".")
+    if not files:
+        raise InputFileError(f"texture: no PNG file in the folder {path}")
+    return files
