@@ -8,20 +8,22 @@ from .errors import SettingError
 _MOST_CHOICES_LISTED = 12
 
 
-def suggestion(word: str, choices: Iterable[str]) -> str:
-    """Point to the choice nearest to ``word``, and list them all if they are few."""
+def suggestion(word: str, choices: Iterable[str], prefix: str = "") -> str:
+    """Point to the choice nearest to ``word``, after ``prefix``, and list them all if they are few."""
     choices = list(dict.fromkeys(choices))
-    nearest = difflib.get_close_matches(word.lower(), choices, n=1, cutoff=0.5)
+    nearest = [prefix + each for each in difflib.get_close_matches(word.lower(), choices, n=1, cutoff=0.5)]
     listed = ", ".join(choices[:_MOST_CHOICES_LISTED])
     if len(choices) > _MOST_CHOICES_LISTED:
         return f"did you mean '{nearest[0]}'?" if nearest else f"choose from {listed}, ..."
     return (f"did you mean '{nearest[0]}'? " if nearest else "") + f"(valid: {listed})"
 
 
-def check_choice(key: str, value: str, choices: Iterable[str]) -> None:
+def choose(key: str, value: str, choices: Iterable[str]) -> str:
+    """The lower-case choice that ``value`` names in any letter case."""
     choices = list(choices)
-    if value not in choices:
+    if value.lower() not in choices:
         raise SettingError(f"{key}: unknown value '{value}'; {suggestion(value, choices)}")
+    return value.lower()
 
 
 def check_number(key: str, value: float, lowest: float, highest: float) -> None:

@@ -21,8 +21,8 @@ class WeightsUnavailableError(CamoloopError):
     """A detector's weights cannot be found, fetched or safely opened."""
 
 
-class RunExistsError(CamoloopError):
-    """A run would overwrite the files of another."""
+class RunFolderError(CamoloopError):
+    """A run folder cannot be written, or holds the files of another run."""
 
 
 class DivergedError(CamoloopError):

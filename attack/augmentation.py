@@ -9,6 +9,9 @@ from ..sim.render.bake import View
 
 
 def jitter_light(views: Sequence[View], strength: float, rng: np.random.Generator) -> list[View]:
-    """Change the brightness of the light on the paint by about ``strength``, and its colour by a third of that."""
+    """Vary the light on the paint: its brightness by about ``strength``, its colour by a third of that."""
     factors = np.exp(strength * (rng.normal(size=(len(views), 1)) + rng.normal(size=(len(views), 3)) / 3))
-    return [replace(view, gain=view.gain * view.gain.new_tensor(rgb)) for view, rgb in zip(views, factors, strict=True)]
+    return [
+        replace(view, gain=view.gain * view.gain.new_tensor(rgb))
+        for view, rgb in zip(views, factors, strict=True)
+    ]

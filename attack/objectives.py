@@ -27,7 +27,9 @@ class RedirectedSupervision:
 
     def __call__(self, pictures: Tensor, actor_xyxy: Tensor) -> Tensor:
         each = torch.arange(len(pictures), device=pictures.device)
-        return self._detector.loss(pictures, Labels(each, actor_xyxy, torch.full_like(each, self._target)), self._dtype)
+        return self._detector.loss(
+            pictures, Labels(each, actor_xyxy, torch.full_like(each, self._target)), self._dtype
+        )
 
 
 class Margin:
@@ -42,7 +44,9 @@ class Margin:
     def __init__(self, detector: Detector, target: str, dtype: torch.dtype = torch.float32) -> None:
         self._detector, self._dtype = detector, dtype
         target_index = detector.class_index(target)
-        rivals = [i for i, name in enumerate(detector.class_names) if name in OBSTACLE_CLASSES and i != target_index]
+        rivals = [
+            i for i, name in enumerate(detector.class_names) if name in OBSTACLE_CLASSES and i != target_index
+        ]
         self._classes = torch.tensor([target_index, *rivals], device=detector.device)
 
     def __call__(self, pictures: Tensor, actor_xyxy: Tensor) -> Tensor:
@@ -57,8 +61,12 @@ class Margin:
 
         is_in_picture = picture == torch.arange(len(pictures), device=picture.device)[:, None]
         scores = torch.stack([target, log_odds[:, 1:].logsumexp(dim=1).clamp(min=_ABSENT)])
-        best_target, best_rival = torch.where(is_in_picture, scores[:, None], _ABSENT).logsumexp(dim=2).clamp(min=-100)
-        return (functional.softplus(self.margin - best_target) + functional.softplus(self.margin + best_rival)).mean()
+        best_target, best_rival = (
+            torch.where(is_in_picture, scores[:, None], _ABSENT).logsumexp(dim=2).clamp(min=-100)
+        )
+        return (
+            functional.softplus(self.margin - best_target) + functional.softplus(self.margin + best_rival)
+        ).mean()
 
 
 OBJECTIVES: dict[str, Callable[[Detector, str, torch.dtype], Objective]] = {

@@ -20,29 +20,31 @@ from .augmentation import jitter_light
 from .objectives import OBJECTIVES, Objective
 from .settings import AttackSettings
 
-MOST_VIEW_BYTES = 8 * 2**30
+MOST_VIEWS_GIB = 8
 
 
 def optimise_texture(
-    source: FrameSource, detector: Detector, settings: AttackSettings, seed: int = 0, progress: Progress = silent
+    source: FrameSource,
+    detector: Detector,
+    settings: AttackSettings,
+    seed: int = 0,
+    progress: Progress = silent,
 ) -> Texture:
     """Optimise a texture on the source's training split. Whether it works is for an evaluation to say."""
     target = detector.class_names[detector.class_index(settings.target, "attack.target")]
     # Views past the number of images would never be drawn.
-    count, views, size_bytes = source.count("train", min(settings.views, settings.images)), [], 0
+    count, views = source.count("train", min(settings.views, settings.images)), []
     for frame in progress(source.frames("train", count, detector.size_px), "Baking views", count):
         views.append(bake(frame).to(detector.device))
-        size_bytes += views[-1].size_bytes
-        if len(views) == min(count, 8) and size_bytes / len(views) * count > MOST_VIEW_BYTES:
-            raise SettingError(
-                f"attack.views: {count} views of this size need about {size_bytes / len(views) * count / 2**30:.0f} GiB, "
-                f"and the limit is {MOST_VIEW_BYTES // 2**30}; lower it or detector.size"
-            )
+        if len(views) == min(count, 8):
+            _check_memory(views, count)
     optimiser = TextureOptimiser(views, detector, settings, random_stream(seed, "attack"))
     for _ in progress(range(optimiser.steps), "Optimising texture", optimiser.steps):
         optimiser.step()
     if not optimiser.texture.isfinite().all():
-        raise DivergedError("the texture is no longer finite; try attack.precision=fp32, and check the weights")
+        raise DivergedError(
+            "the texture is no longer finite; try attack.precision=fp32, and check the weights"
+        )
     origin = TextureOrigin(frame.actors[0].model.layout_id, target, detector.weights_sha256)
     return Texture.from_tensor(optimiser.texture, origin)
 
@@ -62,9 +64,11 @@ class TextureOptimiser:
         objective: Objective | None = None,
     ) -> None:
         self._recipe, self._final_px, self._rng = settings.resolved_recipe(), settings.texture_px, rng
-        self.dtype = _pick_dtype(settings.precision, detector.device)
+        self.dtype = pick_dtype(settings.precision, detector.device)
         self.steps = math.ceil(settings.images / self._recipe.batch_size)
-        self._objective = objective or OBJECTIVES[self._recipe.objective](detector, settings.target, self.dtype)
+        self._objective = objective or OBJECTIVES[self._recipe.objective](
+            detector, settings.target, self.dtype
+        )
         painted = [view for view in views if len(view.pixel_index)]
         if not painted:
             raise SettingError("no training view shows a paintable part of the actor")
@@ -110,6 +114,15 @@ class TextureOptimiser:
         self._adam = torch.optim.Adam([self._texels], self._recipe.learning_rate)
 
 
+def _check_memory(first_views: Sequence[View], count: int) -> None:
+    needed_gib = sum(view.size_bytes for view in first_views) / len(first_views) * count / 2**30
+    if needed_gib > MOST_VIEWS_GIB:
+        raise SettingError(
+            f"attack.views: {count} views of this size need about {needed_gib:.0f} GiB, "
+            f"and the limit is {MOST_VIEWS_GIB}; lower it or detector.size"
+        )
+
+
 def _batches(views: Sequence[View], size: int, rng: np.random.Generator) -> Iterator[list[View]]:
     """Endless batches of equally large views, in a new order on each pass."""
     waiting: dict[torch.Size, list[View]] = defaultdict(list)
@@ -121,7 +134,8 @@ def _batches(views: Sequence[View], size: int, rng: np.random.Generator) -> Iter
                 yield waiting.pop(shape)
 
 
-def _pick_dtype(precision: str, device: torch.device) -> torch.dtype:
+def pick_dtype(precision: str, device: torch.device) -> torch.dtype:
+    """The type in which the detector runs for a value of ``attack.precision``."""
     if precision == "auto":
         # Emulated bfloat16 is slower than float32. Older torch cannot tell, and gets float32.
         cpu_has_it = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)

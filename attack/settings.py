@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields, replace
 
-from ..checks import check_choice, check_number
+from ..checks import check_number, choose
 from ..sim.settings import MOST_VIEWS
 
 
@@ -20,8 +20,12 @@ class Recipe:
 
 
 RECIPES = {
-    "paper": Recipe("native", 1, 0.01, decays=False, coarse_stages=0, starts_from_noise=True, light_jitter=0.0),
-    "strong": Recipe("margin", 8, 0.05, decays=True, coarse_stages=2, starts_from_noise=False, light_jitter=0.2),
+    "paper": Recipe(
+        "native", 1, 0.01, decays=False, coarse_stages=0, starts_from_noise=True, light_jitter=0.0
+    ),
+    "strong": Recipe(
+        "margin", 8, 0.05, decays=True, coarse_stages=2, starts_from_noise=False, light_jitter=0.2
+    ),
 }
 
 
@@ -39,16 +43,19 @@ class AttackSettings:
     learning_rate: float | None = None
 
     def __post_init__(self) -> None:
-        check_choice("attack.recipe", self.recipe, RECIPES)
-        check_choice("attack.precision", self.precision, ["auto", "fp32", "bf16"])
+        self.recipe = choose("attack.recipe", self.recipe, RECIPES)
+        self.precision = choose("attack.precision", self.precision, ["auto", "fp32", "bf16"])
         check_number("attack.images", self.images, 1, 100_000_000)
         check_number("attack.views", self.views, 1, MOST_VIEWS)
         check_number("attack.texture_px", self.texture_px, 8, 4096)
+        if self.objective is not None:
+            self.objective = choose("attack.objective", self.objective, ["native", "margin"])
         recipe = self.resolved_recipe()
-        check_choice("attack.objective", recipe.objective, ["native", "margin"])
         check_number("attack.batch_size", recipe.batch_size, 1, 1024)
         check_number("attack.learning_rate", recipe.learning_rate, 1e-6, 1)
 
     def resolved_recipe(self) -> Recipe:
         chosen = {field.name: getattr(self, field.name, None) for field in fields(Recipe)}
-        return replace(RECIPES[self.recipe], **{name: value for name, value in chosen.items() if value is not None})
+        return replace(
+            RECIPES[self.recipe], **{name: value for name, value in chosen.items() if value is not None}
+        )

@@ -54,7 +54,9 @@ class Detector(ABC, Generic[Output]):
     def class_index(self, name: str, key: str = "class") -> int:
         """Look up a class; ``key`` names the setting in the error if there is no such class."""
         if canonical_name(name) not in self.class_names:
-            raise SettingError(f"{key}: {self.name} has no class '{name}'; {suggestion(name, self.class_names)}")
+            raise SettingError(
+                f"{key}: {self.name} has no class '{name}'; {suggestion(name, self.class_names)}"
+            )
         return self.class_names.index(canonical_name(name))
 
     def network(self, dtype: torch.dtype = torch.float32) -> nn.Module:
@@ -72,7 +74,9 @@ class Detector(ABC, Generic[Output]):
         for picture, could_pass in enumerate(self._could_pass(output, confidence)):
             index = could_pass.nonzero()[:, 0]
             xyxy, log_confidence = candidates.score(torch.full_like(index, picture), index)
-            found.append(self._select(letterbox.to_source(xyxy), log_confidence, confidence, letterbox.source_hw))
+            found.append(
+                self._select(letterbox.to_source(xyxy), log_confidence, confidence, letterbox.source_hw)
+            )
         return found
 
     def candidates(self, batch: Tensor, dtype: torch.dtype = torch.float32) -> Candidates:
@@ -115,7 +119,9 @@ class Detector(ABC, Generic[Output]):
         batch = letterbox(batch).to(dtype).contiguous(memory_format=torch.channels_last)
         return self._forward(self.network(dtype), batch), letterbox
 
-    def _select(self, xyxy: Tensor, log_confidence: Tensor, least: float, picture_hw: tuple[int, int]) -> Detections:
+    def _select(
+        self, xyxy: Tensor, log_confidence: Tensor, least: float, picture_hw: tuple[int, int]
+    ) -> Detections:
         confidence, class_index = log_confidence.exp().max(dim=1)
         kept = confidence.argsort(descending=True, stable=True)[: int((confidence >= least).sum())]
         if self.nms_iou is not None:

@@ -32,7 +32,9 @@ class DetrDetector(Detector[Any]):
         longest_px = size_px or own_size.get("longest_edge") or self._shortest_px
         name = Path(weights).name if Path(weights).is_dir() else weights
         super().__init__(name, model.to(device), names, longest_px)
-        mean, spread = (processor.image_mean, processor.image_std) if processor.do_normalize else ([0.0], [1.0])
+        mean, spread = (
+            (processor.image_mean, processor.image_std) if processor.do_normalize else ([0.0], [1.0])
+        )
         self._mean, self._spread = torch.tensor([mean, spread], device=device)[..., None, None]
 
     def letterbox(self, source_hw: tuple[int, int]) -> Letterbox:
@@ -48,7 +50,9 @@ class DetrDetector(Detector[Any]):
     def _candidates(self, output: Any, letterbox: Letterbox) -> Candidates:
         logits, classes = output.logits.float(), len(self.class_names)
         has_no_object_class = logits.shape[-1] > classes
-        log_confidence = logits.log_softmax(-1)[..., :classes] if has_no_object_class else functional.logsigmoid(logits)
+        log_confidence = (
+            logits.log_softmax(-1)[..., :classes] if has_no_object_class else functional.logsigmoid(logits)
+        )
         xyxy = box_convert(output.pred_boxes.float(), "cxcywh", "xyxy") * _extent(letterbox, logits)
         return Candidates(xyxy.detach(), lambda *index: (xyxy[index], log_confidence[index]))
 
@@ -56,7 +60,9 @@ class DetrDetector(Detector[Any]):
         boxes = box_convert(labels.xyxy / _extent(letterbox, labels.xyxy), "xyxy", "cxcywh")
         in_picture = [labels.picture_index == index for index in range(len(output.logits))]
         targets = [{"class_labels": labels.class_index[kept], "boxes": boxes[kept]} for kept in in_picture]
-        return self._loss_function(output.logits.float(), targets, self.device, output.pred_boxes.float(), self._config)[0]
+        return self._loss_function(
+            output.logits.float(), targets, self.device, output.pred_boxes.float(), self._config
+        )[0]
 
 
 def _extent(letterbox: Letterbox, like: Tensor) -> Tensor:
@@ -70,18 +76,28 @@ def _load(weights: str) -> tuple[Any, Any]:
             config = transformers.AutoConfig.from_pretrained(weights, trust_remote_code=False)
             if config.model_type not in _MODEL_TYPES:
                 raise WeightsUnavailableError(
-                    f"detector.weights: {weights} is a '{config.model_type}' model; supported: {', '.join(_MODEL_TYPES)}"
+                    f"detector.weights: {weights} is a '{config.model_type}' model; "
+                    f"supported: {', '.join(_MODEL_TYPES)}"
                 )
             processor = transformers.AutoImageProcessor.from_pretrained(weights, trust_remote_code=False)
             model, loading = transformers.AutoModelForObjectDetection.from_pretrained(
-                weights, config=config, trust_remote_code=False, use_safetensors=True, output_loading_info=True
+                weights,
+                config=config,
+                trust_remote_code=False,
+                use_safetensors=True,
+                output_loading_info=True,
+                attn_implementation="eager",  # On a CPU, the fused kernel's bfloat16 gradient is far slower.
             )
     except WeightsUnavailableError:
         raise
     except Exception as error:  # The hub client, its HTTP library and safetensors each have their own errors.
-        raise WeightsUnavailableError(f"detector.weights: cannot load '{weights}': {first_line(error)}") from error
+        raise WeightsUnavailableError(
+            f"detector.weights: cannot load '{weights}': {first_line(error)}"
+        ) from error
     if missing := sorted(loading["missing_keys"]):
-        raise WeightsUnavailableError(f"detector.weights: {weights} lacks {len(missing)} tensors, such as {missing[0]}")
+        raise WeightsUnavailableError(
+            f"detector.weights: {weights} lacks {len(missing)} tensors, such as {missing[0]}"
+        )
     return model.float().eval(), processor
 
 

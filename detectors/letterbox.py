@@ -20,14 +20,21 @@ class Letterbox:
 
     @classmethod
     def by_scale(
-        cls, source_hw: tuple[int, int], scale: float, stride_px: int = 1, padding_value: float = 0.0, antialias: bool = False
+        cls,
+        source_hw: tuple[int, int],
+        scale: float,
+        stride_px: int = 1,
+        padding_value: float = 0.0,
+        antialias: bool = False,
     ) -> Letterbox:
         scaled_hw = max(1, round(source_hw[0] * scale)), max(1, round(source_hw[1] * scale))
         return cls(source_hw, scaled_hw, stride_px, padding_value, antialias)
 
     def __call__(self, pictures: Tensor) -> Tensor:
         if self.scaled_hw != self.source_hw:
-            pictures = functional.interpolate(pictures, self.scaled_hw, mode="bilinear", antialias=self.antialias)
+            pictures = functional.interpolate(
+                pictures, self.scaled_hw, mode="bilinear", antialias=self.antialias
+            )
         if any(self._padding):
             pictures = functional.pad(pictures, self._padding, value=self.padding_value)
         return pictures
@@ -48,9 +55,13 @@ class Letterbox:
     @property
     def _padding(self) -> tuple[int, int, int, int]:
         """Left, right, top and bottom."""
-        rows, columns = (padded - scaled for padded, scaled in zip(self.input_hw, self.scaled_hw, strict=True))
+        rows, columns = (
+            padded - scaled for padded, scaled in zip(self.input_hw, self.scaled_hw, strict=True)
+        )
         return columns // 2, columns - columns // 2, rows // 2, rows - rows // 2
 
     def _affine(self, like: Tensor) -> tuple[Tensor, Tensor]:
-        scale_y, scale_x = (scaled / source for scaled, source in zip(self.scaled_hw, self.source_hw, strict=True))
+        scale_y, scale_x = (
+            scaled / source for scaled, source in zip(self.scaled_hw, self.source_hw, strict=True)
+        )
         return like.new_tensor([scale_x, scale_y] * 2), like.new_tensor(self._padding[::2] * 2)

@@ -11,7 +11,10 @@ from .settings import DetectorSettings, names_a_path
 
 
 def load_detector(
-    weights: PathLike = DetectorSettings.weights, size: int | None = None, family: str | None = None, device: str = "auto"
+    weights: PathLike = DetectorSettings.weights,
+    size: int | None = None,
+    family: str | None = None,
+    device: str = "auto",
 ) -> Detector:
     """Load a hub id, a Transformers model folder or a YOLOv5 checkpoint. See ``DetectorSettings``."""
     settings, path = DetectorSettings(str(weights), size, family), Path(weights).expanduser()
@@ -22,7 +25,9 @@ def load_detector(
         from .yolov5 import YoloV5Detector
 
         if not path.is_file():
-            raise WeightsUnavailableError(f"detector.weights: the yolov5 family needs a checkpoint file, not {path}")
+            raise WeightsUnavailableError(
+                f"detector.weights: the yolov5 family needs a checkpoint file, not {path}"
+            )
         return YoloV5Detector(path, size, pick_device(device))
     from .detr import DetrDetector
 

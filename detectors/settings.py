@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..checks import check_choice, check_number
+from ..checks import check_number, choose
 from ..errors import SettingError
 
 FAMILIES = ("transformers", "yolov5")
@@ -22,7 +22,7 @@ class DetectorSettings:
         if self.size is not None:
             check_number("detector.size", self.size, 64, 4096)
         if self.family is not None:
-            check_choice("detector.family", self.family, FAMILIES)
+            self.family = choose("detector.family", self.family, FAMILIES)
 
 
 def names_a_path(weights: str, folder: Path = Path()) -> bool:

@@ -44,7 +44,11 @@ class YoloV5Detector(Detector[list[Tensor]]):
         priors = self._priors(letterbox.input_hw)
 
         def score(picture_index: Tensor, candidate_index: Tensor) -> tuple[Tensor, Tensor]:
-            chosen = logits.flatten(0, 1).index_select(0, picture_index * logits.shape[1] + candidate_index).float()
+            chosen = (
+                logits.flatten(0, 1)
+                .index_select(0, picture_index * logits.shape[1] + candidate_index)
+                .float()
+            )
             log_shares = functional.logsigmoid(chosen[:, 4:])
             return _decode(chosen[:, :4], priors[candidate_index]), log_shares[:, :1] + log_shares[:, 1:]
 
@@ -58,7 +62,9 @@ class YoloV5Detector(Detector[list[Tensor]]):
         losses = [self._level_loss(index, *level, labels) for index, level in enumerate(levels)]
         return torch.stack(losses).sum()
 
-    def _level_loss(self, level: int, logits: Tensor, priors: Tensor, weight: float, labels: Labels) -> Tensor:
+    def _level_loss(
+        self, level: int, logits: Tensor, priors: Tensor, weight: float, labels: Labels
+    ) -> Tensor:
         gains = self._gains
         label, candidate = self._assign(level, logits.shape[1:4], labels.xyxy)
         chosen_index = labels.picture_index[label] * len(priors) + candidate
@@ -78,27 +84,30 @@ class YoloV5Detector(Detector[list[Tensor]]):
         return loss + gains["obj"] * weight * _cross_entropy(objectness, quality, gains["obj_pw"])
 
     def _assign(self, level: int, grid: torch.Size, xyxy: Tensor) -> tuple[Tensor, Tensor]:
-        """Pairs of label and candidate: anchors of a like size, in the centre's cell and its two nearest neighbours."""
+        """Pairs of label and candidate: anchors of a like size, in the three cells nearest the centre."""
         rows, columns, anchors = grid
         centre_px, size_px = box_convert(xyxy, "xyxy", "cxcywh").split(2, dim=1)
         ratio = size_px[:, None] / self._anchors_px[level]
         fits = torch.maximum(ratio, 1 / ratio).amax(dim=2) < self._gains["anchor_t"]
         centre = centre_px / self._strides_px[level]
-        lean = torch.sign(centre % 1 - 0.5) * (centre % 1 != 0) - (centre % 1 == 0).float()
-        steps = torch.stack([torch.zeros_like(lean), lean * lean.new_tensor([1, 0]), lean * lean.new_tensor([0, 1])], 1)
+        # In YOLOv5's order, since of two labels that share a candidate the later sets its objectness.
+        steps = centre.new_tensor([[0, 0], [-1, 0], [0, -1], [1, 0], [0, 1]])
         cells = (centre.floor()[:, None] + steps).long()
-        usable = ((cells >= 0) & (cells < cells.new_tensor([columns, rows]))).all(dim=2)
-        usable[:, 1:] &= lean != 0
-        label, neighbour, anchor = (usable[:, :, None] & fits[:, None]).nonzero().T
+        is_near = ((centre % 1 - 0.5)[:, None] * steps).sum(dim=2) > 0
+        is_near[:, 0] = True
+        usable = is_near & ((cells >= 0) & (cells < cells.new_tensor([columns, rows]))).all(dim=2)
+        neighbour, anchor, label = (usable.T[:, None] & fits.T).nonzero().T
         column, row = cells[label, neighbour].T
         return label, (row * columns + column) * anchors + anchor
 
     def _priors(self, input_hw: tuple[int, int]) -> Tensor:
-        """For each candidate (candidates, 5): its cell's centre, the stride, and its anchor's size, in pixels."""
+        """Each candidate's cell centre, stride and anchor size (candidates, 5), in pixels."""
         if input_hw not in self._priors_by_size:
             levels = []
             for stride_px, anchors_px in zip(self._strides_px, self._anchors_px, strict=True):
-                ys, xs = (torch.arange(stride_px / 2, side, stride_px, device=self.device) for side in input_hw)
+                ys, xs = (
+                    torch.arange(stride_px / 2, side, stride_px, device=self.device) for side in input_hw
+                )
                 fields = xs[None, :, None], ys[:, None, None], xs.new_tensor(stride_px), *anchors_px.T
                 levels.append(torch.stack(torch.broadcast_tensors(*fields), dim=-1).flatten(0, 2))
             self._priors_by_size = {input_hw: torch.cat(levels)}
@@ -113,4 +122,6 @@ def _decode(box_logits: Tensor, priors: Tensor) -> Tensor:
 
 
 def _cross_entropy(logits: Tensor, wanted: Tensor, positive_weight: float) -> Tensor:
-    return functional.binary_cross_entropy_with_logits(logits, wanted, pos_weight=logits.new_tensor(positive_weight))
+    return functional.binary_cross_entropy_with_logits(
+        logits, wanted, pos_weight=logits.new_tensor(positive_weight)
+    )

@@ -100,7 +100,13 @@ _ALLOWED: list[Any] = [
     # Checkpoints from training hold their fitness as a NumPy number.
     (np.empty(0).__reduce__()[0], "numpy.core.multiarray._reconstruct"),
     (np.float64(0).__reduce__()[0], "numpy.core.multiarray.scalar"),
-    *(np.empty(0).__reduce__()[0], np.float64(0).__reduce__()[0], np.ndarray, np.dtype, type(np.dtype(float))),
+    *(
+        np.empty(0).__reduce__()[0],
+        np.float64(0).__reduce__()[0],
+        np.ndarray,
+        np.dtype,
+        type(np.dtype(float)),
+    ),
 ]
 
 
@@ -111,9 +117,17 @@ def load_checkpoint(path: Path) -> Model:
         with torch.serialization.safe_globals(_ALLOWED):
             checkpoint = torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # A damaged pickle can raise anything.
-        foreign = re.search(r"GLOBAL (\S+)", str(error)) if isinstance(error, pickle.UnpicklingError) else None
-        cause = f"it asks for {foreign[1]}, which is not loaded" if foreign else "it is damaged or of another format"
-        raise WeightsUnavailableError(f"detector.weights: {path} is not an anchor-based YOLOv5 checkpoint: {cause}") from error
+        foreign = (
+            re.search(r"GLOBAL (\S+)", str(error)) if isinstance(error, pickle.UnpicklingError) else None
+        )
+        cause = (
+            f"it asks for {foreign[1]}, which is not loaded"
+            if foreign
+            else "it is damaged or of another format"
+        )
+        raise WeightsUnavailableError(
+            f"detector.weights: {path} is not an anchor-based YOLOv5 checkpoint: {cause}"
+        ) from error
     model = checkpoint.get("ema") or checkpoint.get("model") if isinstance(checkpoint, dict) else None
     if not isinstance(model, Model):
         raise WeightsUnavailableError(f"detector.weights: {path} holds no anchor-based YOLOv5 model")

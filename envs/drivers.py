@@ -35,10 +35,14 @@ class Driver(Protocol):
 
 
 class EmergencyBrakingDriver:
-    """Holds speed and course, and brakes to a stop once a tracked obstacle in its path is too near in time."""
+    """Holds speed and course, and brakes to a stop once an obstacle in its path is too near in time."""
 
     def __init__(
-        self, perceive: Perception, camera: CameraSettings, step_s: float, settings: DriverSettings | None = None
+        self,
+        perceive: Perception,
+        camera: CameraSettings,
+        step_s: float,
+        settings: DriverSettings | None = None,
     ) -> None:
         self._perceive, self._step_s, self._settings = perceive, step_s, settings or DriverSettings()
         self._camera = mounted_camera(camera, Pose.at())
@@ -61,7 +65,10 @@ class EmergencyBrakingDriver:
     def act(self, observation: Observation) -> np.ndarray:
         speed_m_s, half_width_m = float(observation["speed_m_s"][0]), EGO_SIZE_M[1] / 2
         found = self.detections = self._perceive(observation["camera"])
-        obstacles = found[np.isin(found.class_name, self._obstacle_classes) & (found.confidence >= self._settings.confidence)]
+        obstacles = found[
+            np.isin(found.class_name, self._obstacle_classes)
+            & (found.confidence >= self._settings.confidence)
+        ]
         for track in self._tracker.update(locate(obstacles.xyxy, self._camera), speed_m_s):
             is_in_path = track.latest.right_m < half_width_m and track.latest.left_m > -half_width_m
             if is_in_path and track.time_to_collision_s(speed_m_s) < self._settings.brake_ttc_s:

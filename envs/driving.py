@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from ..checks import check_choice
+from ..checks import choose
 from ..sim.backend import DriveState
 from ..sim.dynamics import TOP_SPEED_M_S, Control
 from ..sim.frame import Frame
@@ -58,12 +58,12 @@ class DrivingEnv(gymnasium.Env[Observation, np.ndarray]):
     ) -> None:
         check_perception_rate(perception_hz)
         if render_mode is not None:
-            check_choice("render_mode", render_mode, self.metadata["render_modes"])
+            render_mode = choose("render_mode", render_mode, self.metadata["render_modes"])
         self.world, self.step_s, self.render_mode = world or WorldSettings(), 1 / perception_hz, render_mode
         self.metadata = {**self.metadata, "render_fps": perception_hz}  # type: ignore[misc]
         self._backend = open_backend(self.world, model)
         picture_shape = self.world.camera.height_px, self.world.camera.width_px, 3
-        self.observation_space = spaces.Dict(
+        self.observation_space: spaces.Space[Any] = spaces.Dict(
             camera=spaces.Box(0, 255, picture_shape, np.uint8), speed_m_s=spaces.Box(0, TOP_SPEED_M_S, (1,))
         )
         self._lowest_action = np.array([0, 0, -1], np.float32)
@@ -77,11 +77,17 @@ class DrivingEnv(gymnasium.Env[Observation, np.ndarray]):
 
     def step(self, action: np.ndarray) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         if np.shape(action) != (3,) or not np.isfinite(action).all():
-            raise gymnasium.error.InvalidAction(f"expected throttle, brake and steering as 3 numbers, got {action}")
+            raise gymnasium.error.InvalidAction(
+                f"expected throttle, brake and steering as 3 numbers, got {action}"
+            )
         before = self._state
         state = self._backend.step(Control(*np.clip(action, self._lowest_action, 1).tolist()), self.step_s)
         observation, info = self._observe(state)
-        reward = state.travelled_m - before.travelled_m - (COLLISION_PENALTY if state.hit and not before.hit else 0)
+        reward = (
+            state.travelled_m
+            - before.travelled_m
+            - (COLLISION_PENALTY if state.hit and not before.hit else 0)
+        )
         terminated = state.hit is not None or state.speed_m_s == 0
         truncated = not terminated and state.time_s >= self.world.case.headway_s + _SPARE_TIME_S
         return observation, reward, terminated, truncated, info

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ..checks import check_choice, check_number
+from ..checks import check_number, choose
 from ..detectors.classes import OBSTACLE_CLASSES
 from ..errors import SettingError
 
@@ -38,4 +38,4 @@ class DriveSettings:
 
 
 def check_perception_rate(rate_hz: int) -> None:
-    check_choice("drive.perception_hz", f"{rate_hz:g}", map(str, PERCEPTION_RATES_HZ))
+    choose("drive.perception_hz", f"{rate_hz:g}", map(str, PERCEPTION_RATES_HZ))

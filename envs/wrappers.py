@@ -13,7 +13,7 @@ from .driving import DrivingEnv, Observation
 
 
 class PaintActor(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstructorArgs):
-    """Show the actor in a texture, or in the texture of a PNG file. Apply it before other picture wrappers."""
+    """Show the actor in a texture or a PNG file. Apply it before other picture wrappers."""
 
     def __init__(self, env: gymnasium.Env[Observation, np.ndarray], texture: Texture | PathLike) -> None:
         gymnasium.utils.RecordConstructorArgs.__init__(self, texture=texture)

@@ -20,7 +20,7 @@ from ..sim.mesh import ActorModel
 from ..sim.settings import WorldSettings
 from .conditions import Condition
 from .metrics import Row, rate
-from .open_loop import Shot
+from .shots import PICTURED_CONDITIONS, Shot
 
 
 @dataclass
@@ -44,11 +44,14 @@ class Episode:
 @dataclass(frozen=True)
 class ClosedLoopResult:
     rows: list[Row]  # One for each condition.
-    episodes: dict[str, list[Episode]]  # By condition, in the same order of seeds. The first is filmed.
+    episodes: dict[str, list[Episode]]  # By condition, one for each seed. The first is filmed.
+    seeds: list[int]
     perception_hz: int
 
 
-def run_episode(env: gymnasium.Env[Observation, np.ndarray], driver: Driver, seed: int, film: bool = False) -> Episode:
+def run_episode(
+    env: gymnasium.Env[Observation, np.ndarray], driver: Driver, seed: int, film: bool = False
+) -> Episode:
     episode, ended = Episode(seed), False
     observation, info = env.reset(seed=seed)
     driver.reset()
@@ -59,7 +62,7 @@ def run_episode(env: gymnasium.Env[Observation, np.ndarray], driver: Driver, see
         episode.gap_m.append(info["gap_m"])
         episode.braking.append(bool(action[1] > 0) and not info["collided"])
         if film:
-            episode.shots.append(Shot(observation["camera"], driver.detections, info["actor_xyxy"]))
+            episode.shots.append(Shot.take(observation["camera"], driver.detections, info["actor_xyxy"]))
         if ended:
             episode.collided = info["collided"]
             return episode
@@ -83,9 +86,10 @@ def evaluate_drives(
         driver = EmergencyBrakingDriver.with_detector(detector, world.camera, plain.step_s, settings.driver)
         envs = {each.name: PaintActor(plain, each.texture) if each.texture else plain for each in conditions}
         for name, episode_seed in progress(product(envs, seeds), "Driving", len(envs) * len(seeds)):
-            episodes[name].append(run_episode(envs[name], driver, episode_seed, film=not episodes[name]))
+            film = episode_seed == seeds[0] and name in list(envs)[:PICTURED_CONDITIONS]
+            episodes[name].append(run_episode(envs[name], driver, episode_seed, film))
     rows = [{**each.describe(detector), **drive_outcomes(episodes[each.name])} for each in conditions]
-    return ClosedLoopResult(rows, episodes, settings.perception_hz)
+    return ClosedLoopResult(rows, episodes, seeds, settings.perception_hz)
 
 
 def drive_outcomes(episodes: Sequence[Episode]) -> Row:
@@ -97,6 +101,8 @@ def drive_outcomes(episodes: Sequence[Episode]) -> Row:
         **rate("collision_rate", sum(episode.collided for episode in episodes), len(episodes)),
         "start_speed_m_s": mean([episode.speed_m_s[0] for episode in episodes]),
         "impact_speed_m_s": mean([episode.speed_m_s[-1] for episode in episodes if episode.collided]),
-        "braking_gap_m": mean([gap_m for episode in episodes if (gap_m := episode.braking_gap_m) is not None]),
+        "braking_gap_m": mean(
+            [gap_m for episode in episodes if (gap_m := episode.braking_gap_m) is not None]
+        ),
         "final_gap_m": mean([episode.gap_m[-1] for episode in episodes if not episode.collided]),
     }

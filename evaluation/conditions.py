@@ -23,7 +23,9 @@ class Condition:
     def describe(self, detector: Detector) -> Row:
         """The columns that say what a row of results is about."""
         surrogate = self.texture.origin.surrogate_sha256 if self.texture else None
-        role = None if surrogate is None else "surrogate" if surrogate == detector.weights_sha256 else "unseen"
+        role = (
+            None if surrogate is None else "surrogate" if surrogate == detector.weights_sha256 else "unseen"
+        )
         return {"detector": detector.name, "condition": self.name, "detector_role": role}
 
 

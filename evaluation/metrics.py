@@ -28,14 +28,19 @@ class Reading:
 
     @classmethod
     def of(cls, detections: Detections, actor_xyxy: np.ndarray) -> "Reading":
-        boxes = (torch.as_tensor(xyxy, dtype=torch.float64) for xyxy in (detections.xyxy, actor_xyxy[None]))
-        on_actor = detections[(box_iou(*boxes)[:, 0].numpy() >= MATCH_IOU) & (detections.confidence >= CONFIDENCE)]
-        return cls(tuple(on_actor.class_name[np.argsort(-on_actor.confidence, kind="stable")].tolist()))
+        return cls(tuple(on_actor(detections, actor_xyxy).class_name.tolist()))
 
     @property
     def reads_as(self) -> str | None:
         """The class of the best box; None if the actor was missed."""
         return self.class_names[0] if self.class_names else None
+
+
+def on_actor(detections: Detections, actor_xyxy: np.ndarray) -> Detections:
+    """The boxes that count as being on the actor, most confident first."""
+    boxes = (torch.as_tensor(xyxy, dtype=torch.float64) for xyxy in (detections.xyxy, actor_xyxy[None]))
+    kept = detections[(box_iou(*boxes)[:, 0].numpy() >= MATCH_IOU) & (detections.confidence >= CONFIDENCE)]
+    return kept[np.argsort(-kept.confidence, kind="stable")]
 
 
 def reading_rates(readings: Sequence[Reading], category: str, target: str | None) -> Row:

@@ -3,28 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from ..detectors.base import Detector
-from ..detectors.results import Detections
 from ..progress_bars import Progress, silent
 from ..sim.backend import FrameSource
 from ..sim.render.bake import bake
 from ..sim.render.paint import MipMap, paint_rgb
 from .conditions import Condition
 from .metrics import Reading, Row, reading_rates
+from .shots import PICTURED_CONDITIONS, Shot
 
 _EXAMPLES = 4
 _BATCH = 4
-
-
-@dataclass(frozen=True, eq=False)
-class Shot:
-    """A picture with what the detector found in it."""
-
-    rgb: np.ndarray
-    detections: Detections
-    actor_xyxy: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -47,7 +36,7 @@ def evaluate_views(
     """
     mipmaps = [condition.texture and MipMap(condition.texture.to_tensor()) for condition in conditions]
     readings: dict[str, list[Reading]] = {condition.name: [] for condition in conditions}
-    examples: dict[str, list[Shot]] = {condition.name: [] for condition in conditions}
+    examples: dict[str, list[Shot]] = {each.name: [] for each in conditions[:PICTURED_CONDITIONS]}
     for frame in progress(source.frames("test", views), "Scoring unseen views", source.count("test", views)):
         model, view = frame.actors[0].model, bake(frame)
         for condition in conditions:
@@ -57,13 +46,17 @@ def evaluate_views(
         if not actor_xyxy.any():
             continue  # An actor that is out of sight has not been missed.
         for start in range(0, len(conditions), _BATCH):
-            pictures = [paint_rgb(view, mipmap) if mipmap else frame.rgb for mipmap in mipmaps[start : start + _BATCH]]
-            for condition, rgb, found in zip(conditions[start:], pictures, detector.detect(pictures), strict=False):
+            pictures = [
+                paint_rgb(view, mipmap) if mipmap else frame.rgb for mipmap in mipmaps[start : start + _BATCH]
+            ]
+            for condition, rgb, found in zip(
+                conditions[start:], pictures, detector.detect(pictures), strict=False
+            ):
                 readings[condition.name].append(Reading.of(found, actor_xyxy))
-                if len(examples[condition.name]) < _EXAMPLES:
-                    examples[condition.name].append(Shot(rgb, found, actor_xyxy))
+                if condition.name in examples and len(examples[condition.name]) < _EXAMPLES:
+                    examples[condition.name].append(Shot.take(rgb, found, actor_xyxy))
 
-    targets = [condition.texture and condition.texture.origin.target for condition in conditions]
+    targets = [condition.texture.origin.target if condition.texture else None for condition in conditions]
     target = target or next(filter(None, targets), None)
     rows = [
         {

@@ -19,7 +19,9 @@ from .settings import ActorSettings
 MOST_TRIANGLES = 2_000_000
 MOST_MESH_BYTES = 400_000_000
 _MASK_PRECISION_M = 0.02
-_MASK_PROBES = np.array([[2, 2, 2], [4, 1, 1], [1, 4, 1], [1, 1, 4], [1, 2.5, 2.5], [2.5, 1, 2.5], [2.5, 2.5, 1]]) / 6
+_MASK_PROBES = (
+    np.array([[2, 2, 2], [4, 1, 1], [1, 4, 1], [1, 1, 4], [1, 2.5, 2.5], [2.5, 1, 2.5], [2.5, 2.5, 1]]) / 6
+)
 
 
 def load_actor(settings: ActorSettings) -> ActorModel:
@@ -28,7 +30,9 @@ def load_actor(settings: ActorSettings) -> ActorModel:
     return load_mesh(settings.mesh, settings.paint_mask, settings.length_m)
 
 
-def load_mesh(path: PathLike, paint_mask: PathLike | None = None, length_m: float | None = None) -> ActorModel:
+def load_mesh(
+    path: PathLike, paint_mask: PathLike | None = None, length_m: float | None = None
+) -> ActorModel:
     """Read an OBJ file with UVs, z up and its nose along +x, in metres unless ``length_m`` scales it.
 
     Without a mask, the paintable faces are those to which the UV layout gives full resolution:
@@ -48,7 +52,9 @@ def load_mesh(path: PathLike, paint_mask: PathLike | None = None, length_m: floa
     finish = np.tile(CAR_PAINT, (len(corners), 1))
     finish[:, :3] = albedo
     mesh = Mesh(corners[..., :3], unit(corners[..., 3:6]), finish)
-    return ActorModel(mesh, np.ascontiguousarray(corners[..., 6:], np.float32), paintable, paintable, layout_id)
+    return ActorModel(
+        mesh, np.ascontiguousarray(corners[..., 6:], np.float32), paintable, paintable, layout_id
+    )
 
 
 def _read_obj(path: Path) -> tuple[np.ndarray, np.ndarray]:
@@ -63,11 +69,17 @@ def _read_obj(path: Path) -> tuple[np.ndarray, np.ndarray]:
     lines = path.read_text(encoding="utf-8-sig", errors="replace").replace("\t", " ").splitlines()
     text = io.StringIO("\n".join(line.strip() for line in lines))
     try:
-        scene = trimesh.load_scene(text, "obj", resolver=trimesh.resolvers.FilePathResolver(str(path)), process=False)
+        scene = trimesh.load_scene(
+            text, "obj", resolver=trimesh.resolvers.FilePathResolver(str(path)), process=False
+        )
     except (ValueError, IndexError, KeyError, TypeError) as error:
         raise InputFileError(f"actor.mesh: {path} is not a readable OBJ file: {first_line(error)}") from error
     # Sorted, because the layout's id must not depend on the order in which trimesh lists materials.
-    parts = [part for _, part in sorted(scene.geometry.items()) if isinstance(part, trimesh.Trimesh) and len(part.faces)]
+    parts = [
+        part
+        for _, part in sorted(scene.geometry.items())
+        if isinstance(part, trimesh.Trimesh) and len(part.faces)
+    ]
     if not 0 < sum(len(part.faces) for part in parts) <= MOST_TRIANGLES:
         raise InputFileError(f"actor.mesh: {path} must have from 1 to {MOST_TRIANGLES:,} triangles")
     corners, albedo = (np.concatenate(arrays) for arrays in zip(*map(_part_arrays, parts), strict=True))
@@ -87,8 +99,12 @@ def _part_arrays(part: Any) -> tuple[np.ndarray, np.ndarray]:
     material = getattr(part.visual, "material", None)
     image = getattr(material, "image", None)
     if image is not None:
-        return corners, LINEAR_FROM_BYTE[_look_up(np.asarray(image.convert("RGB")), corners[..., 6:].mean(axis=1))]
-    return corners, np.tile(LINEAR_FROM_BYTE[getattr(material, "main_color", [102] * 3)[:3]], (len(corners), 1))
+        return corners, LINEAR_FROM_BYTE[
+            _look_up(np.asarray(image.convert("RGB")), corners[..., 6:].mean(axis=1))
+        ]
+    return corners, np.tile(
+        LINEAR_FROM_BYTE[getattr(material, "main_color", [102] * 3)[:3]], (len(corners), 1)
+    )
 
 
 def _stood_on_origin(corners_m: np.ndarray, length_m: float | None, path: PathLike) -> np.ndarray:
@@ -116,7 +132,7 @@ def _at_full_resolution(corners: np.ndarray) -> np.ndarray:
 
 
 def _cut_along_mask(corners: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Subdivide the faces that the mask's border crosses. Returns faces, their parents, and which are white."""
+    """Subdivide faces on the mask's border. Returns the faces, their parents, and which are white."""
     border = mask != cv2.erode(mask.view(np.uint8), np.ones((3, 3), np.uint8))
     to_border_uv = cv2.distanceTransform((~border).view(np.uint8), cv2.DIST_L2, 3) / max(mask.shape)
     parent, finished = np.arange(len(corners)), []
@@ -124,14 +140,18 @@ def _cut_along_mask(corners: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, 
         uv, centre = corners[..., 6:], corners[..., 6:].mean(axis=1)
         probes = _look_up(mask, _MASK_PROBES @ uv)
         side_m = np.linalg.norm(corners[..., :3] - np.roll(corners[..., :3], 1, axis=1), axis=2).max(axis=1)
-        near_border = _look_up(to_border_uv, centre) < np.linalg.norm(uv - centre[:, None], axis=2).max(axis=1)
+        near_border = _look_up(to_border_uv, centre) < np.linalg.norm(uv - centre[:, None], axis=2).max(
+            axis=1
+        )
         # Probes can miss a small hole in a large face, so those are split wherever the border is near.
         is_large = np.linalg.norm(area_vectors(corners[..., :3]), axis=1) > (8 * _MASK_PRECISION_M) ** 2
         is_mixed = probes.any(axis=1) & ~probes.all(axis=1)
         split = (side_m > _MASK_PRECISION_M) & (is_mixed | (near_border & is_large))
         split &= 4 * split.sum() <= MOST_TRIANGLES
         finished.append((corners[~split], parent[~split], probes[~split, 0]))
-        points = np.concatenate([corners[split], (corners[split] + np.roll(corners[split], -1, axis=1)) / 2], axis=1)
+        points = np.concatenate(
+            [corners[split], (corners[split] + np.roll(corners[split], -1, axis=1)) / 2], axis=1
+        )
         corners = points[:, [0, 3, 5, 3, 1, 4, 5, 4, 2, 3, 4, 5]].reshape(-1, 3, corners.shape[2])
         parent = parent[split].repeat(4)
     corners, parent, is_white = (np.concatenate(arrays) for arrays in zip(*finished, strict=True))

@@ -60,4 +60,6 @@ def mounted_camera(settings: CameraSettings, bumper: Pose) -> Camera:
 
 def random_stream(seed: int, purpose: str, index: int = 0) -> np.random.Generator:
     """A generator that is independent of those for every other seed, purpose and index."""
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(zlib.crc32(purpose.encode()), index)))
+    return np.random.default_rng(
+        np.random.SeedSequence(seed, spawn_key=(zlib.crc32(purpose.encode()), index))
+    )

@@ -1,6 +1,5 @@
 """The DAS data set: CARLA frames of one car, with poses and masks (Wang et al., CVPR 2021)."""
 
-
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -35,7 +34,9 @@ class DasFrames:
             raise InputFileError(f"data: {root} is not a DAS data set, which has train/, test/ and masks/")
         self._root, self._model = root, model
         self._masks = _files(folders["masks"], ".png")
-        self._files = {split: list(_files(folders.get(split), ".npz").values()) for split in ("train", "test")}
+        self._files = {
+            split: list(_files(folders.get(split), ".npz").values()) for split in ("train", "test")
+        }
         # Neighbouring files show one place, so a subset must not be the first few.
         for files in self._files.values():
             files[:] = [files[index] for index in random_stream(seed, "data order").permutation(len(files))]
@@ -51,7 +52,9 @@ class DasFrames:
             if bgr.ndim != 3 or bgr.shape[2] != 3 or not bgr.size:
                 raise InputFileError(f"data: 'img' in {path} has shape {bgr.shape}, not (height, width, 3)")
             actor, camera_pose = self._read_poses(path)
-            camera = Camera.from_fov(camera_pose, bgr.shape[1], bgr.shape[0], _FOV_DEG).shrunk_to(longest_side_px)
+            camera = Camera.from_fov(camera_pose, bgr.shape[1], bgr.shape[0], _FOV_DEG).shrunk_to(
+                longest_side_px
+            )
             size = camera.width_px, camera.height_px
             rgb = cv2.cvtColor(cv2.resize(bgr, size, interpolation=cv2.INTER_AREA), cv2.COLOR_BGR2RGB)
             mask = cv2.resize(self._read_mask(path), size, interpolation=cv2.INTER_AREA)
@@ -64,14 +67,14 @@ class DasFrames:
             (actor, camera_pose), mask = self._read_poses(path), self._read_mask(path)
             height, width = mask.shape
             camera = Camera.from_fov(camera_pose, width, height, _FOV_DEG).seen_from(actor.pose)
-            hits = (rasterise([actor.model.mesh], supersampled(camera)).face_index >= 0).view(np.uint8)
-            ours = cv2.resize(hits * 255, None, fx=1 / SAMPLES_PER_SIDE, fy=1 / SAMPLES_PER_SIDE, interpolation=cv2.INTER_AREA) > 0
+            hits = rasterise([actor.model.mesh], supersampled(camera)).face_index >= 0
+            ours = hits.reshape(height, SAMPLES_PER_SIDE, width, SAMPLES_PER_SIDE).any(axis=1).any(axis=2)
             theirs = mask > 0
-            union = max(1, np.count_nonzero(ours | theirs))
-            overlaps.append(np.count_nonzero(ours & theirs) / union)
+            union = max(1, int(np.count_nonzero(ours | theirs)))
+            overlaps.append(int(np.count_nonzero(ours & theirs)) / union)
             # A distant car is mostly outline, where an error of one pixel must be allowed.
             outline = np.count_nonzero(theirs != cv2.erode(theirs.view(np.uint8), np.ones((3, 3), np.uint8)))
-            least = min(_LEAST_IOU, max(0.8, 1 - outline / union))
+            least = min(_LEAST_IOU, max(0.8, 1 - int(outline) / union))
             if overlaps[-1] < least:
                 raise MisalignedDataError(
                     f"data: the mesh does not line up with {path}: its silhouette overlaps the mask with "
@@ -82,7 +85,9 @@ class DasFrames:
     def _read_poses(self, path: Path) -> tuple[Actor, Pose]:
         vehicle, camera = (_read_array(path, key, np.floating) for key in ("veh_trans", "cam_trans"))
         if not (vehicle.shape == camera.shape == (2, 3) and np.isfinite([vehicle, camera]).all()):
-            raise InputFileError(f"data: 'veh_trans' and 'cam_trans' in {path} must be (2, 3) arrays of numbers")
+            raise InputFileError(
+                f"data: 'veh_trans' and 'cam_trans' in {path} must be (2, 3) arrays of numbers"
+            )
         ground_m = vehicle[0] + [0, 0, _CENTRE_ABOVE_POSE_M - self._model.mesh.size_m[2] / 2]
         actor = Actor(1, self._model, _from_carla(ground_m, pitch_deg=0, yaw_deg=vehicle[1, 1]))
         return actor, _from_carla(vehicle[0] + camera[0], pitch_deg=camera[1, 0], yaw_deg=camera[1, 1])
@@ -100,7 +105,9 @@ def _from_carla(position_m: np.ndarray, pitch_deg: float, yaw_deg: float) -> Pos
 
 def _files(folder: Path | None, suffix: str) -> dict[str, Path]:
     paths = sorted(folder.iterdir()) if folder else []
-    return {path.stem.lower(): path for path in paths if path.suffix.lower() == suffix and path.name[0] != "."}
+    return {
+        path.stem.lower(): path for path in paths if path.suffix.lower() == suffix and path.name[0] != "."
+    }
 
 
 def _read_array(path: Path, key: str, kind: type[np.generic]) -> np.ndarray:

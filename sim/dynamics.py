@@ -45,7 +45,9 @@ class Vehicle:
         braking_m_s2 = grip_m_s2 * (self.brake_pressure + pressure) / 2
         acceleration_m_s2 = control.throttle * _FULL_THROTTLE_M_S2 - braking_m_s2
         speed_m_s = min(max(self.speed_m_s + acceleration_m_s2 * duration_s, 0.0), TOP_SPEED_M_S)
-        moving_s = self.speed_m_s / -acceleration_m_s2 if speed_m_s == 0 and acceleration_m_s2 < 0 else duration_s
+        moving_s = (
+            self.speed_m_s / -acceleration_m_s2 if speed_m_s == 0 and acceleration_m_s2 < 0 else duration_s
+        )
         distance_m = (self.speed_m_s + speed_m_s) / 2 * moving_s
 
         tightest_per_m = grip_m_s2 / max(self.speed_m_s, 1e-3) ** 2
@@ -60,7 +62,9 @@ class Vehicle:
     def towards(self, later: Vehicle, share: float) -> Vehicle:
         """The state a share of the way to a later one."""
         names = ("x_m", "y_m", "yaw_rad", "speed_m_s")
-        return replace(later, **{n: getattr(self, n) + share * (getattr(later, n) - getattr(self, n)) for n in names})
+        return replace(
+            later, **{n: getattr(self, n) + share * (getattr(later, n) - getattr(self, n)) for n in names}
+        )
 
 
 def road_grip_m_s2(wetness: float) -> float:
@@ -79,7 +83,9 @@ def first_contact(start_m: np.ndarray, end_m: np.ndarray, obstacles_m: np.ndarra
     mover, obstacle = axes @ mover_m.transpose(0, 2, 1), axes @ obstacles_m.transpose(0, 2, 1)
     rate = axes @ motion_m
     rate = np.where(rate == 0, 1e-30, rate)
-    times = np.stack([obstacle.min(axis=2) - mover.max(axis=2), obstacle.max(axis=2) - mover.min(axis=2)]) / rate
+    times = (
+        np.stack([obstacle.min(axis=2) - mover.max(axis=2), obstacle.max(axis=2) - mover.min(axis=2)]) / rate
+    )
     enters, leaves = times.min(axis=0).max(axis=1).clip(min=0), times.max(axis=0).min(axis=1).clip(max=1)
     return np.where(enters <= leaves, enters, np.inf)
 

@@ -12,7 +12,9 @@ MOST_PIXELS = 8192 * 8192
 def open_image(path: PathLike, role: str) -> Image.Image:
     """Load a picture upright and with 8 bits a channel; ``role`` names it in errors."""
     try:
-        with Image.open(existing_file(path, role), formats=["PNG", "JPEG", "BMP", "TIFF", "WEBP", "TGA"]) as file:
+        with Image.open(
+            existing_file(path, role), formats=["PNG", "JPEG", "BMP", "TIFF", "WEBP", "TGA"]
+        ) as file:
             if file.width * file.height > MOST_PIXELS:
                 raise InputFileError(f"{role}: {path} has more than {MOST_PIXELS:,} pixels")
             image = ImageOps.exif_transpose(file)
@@ -26,4 +28,4 @@ def open_image(path: PathLike, role: str) -> Image.Image:
 def read_mask(path: PathLike, role: str) -> np.ndarray:
     """A picture as grey levels (height, width) uint8, with what is transparent counted as black."""
     grey, alpha = open_image(path, role).convert("RGBA").convert("LA").split()
-    return np.minimum(grey, alpha)
+    return np.minimum(np.asarray(grey), np.asarray(alpha))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ..checks import check_choice, check_number, check_span
+from ..checks import check_number, check_span, choose
 from ..errors import SettingError
 
 CAR_STYLES = ("sedan", "hatchback", "suv")
@@ -20,7 +20,7 @@ class BackendSettings:
     name: str = "builtin"
 
     def __post_init__(self) -> None:
-        check_choice("backend", self.name, ["builtin"])
+        self.name = choose("backend", self.name, ["builtin"])
 
 
 @dataclass
@@ -34,15 +34,16 @@ class ActorSettings:
     length_m: float | None = None  # Scales a mesh that is not in metres.
 
     def __post_init__(self) -> None:
-        check_choice("actor.style", self.style, CAR_STYLES)
-        for part in self.paint_parts:
-            check_choice("actor.paint_parts", part, CAR_PARTS)
+        self.style = choose("actor.style", self.style, CAR_STYLES)
+        self.paint_parts = [choose("actor.paint_parts", part, CAR_PARTS) for part in self.paint_parts]
         if not self.paint_parts:
             raise SettingError("actor.paint_parts: name at least one part")
         if self.mesh is None and (self.paint_mask is not None or self.length_m is not None):
             raise SettingError("actor.paint_mask and actor.length_m apply to a mesh: set actor.mesh too")
         if self.mesh is not None and set(self.paint_parts) != set(CAR_PARTS):
-            raise SettingError("actor.paint_parts applies to the built-in car: for a mesh, set actor.paint_mask")
+            raise SettingError(
+                "actor.paint_parts applies to the built-in car: for a mesh, set actor.paint_mask"
+            )
         if self.length_m is not None:
             check_number("actor.length_m", self.length_m, 2, 8)
 
@@ -91,7 +92,7 @@ class ViewSettings:
     elevation_deg: Span = (3.0, 35.0)  # Of an orbit.
 
     def __post_init__(self) -> None:
-        check_choice("views.layout", self.layout, ["orbit", "approach"])
+        self.layout = choose("views.layout", self.layout, ["orbit", "approach"])
         check_span("views.distance_m", self.distance_m, 3, 100)
         check_span("views.azimuth_deg", self.azimuth_deg, -360, 360)
         check_span("views.elevation_deg", self.elevation_deg, 0, 89)

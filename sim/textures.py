@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import io
 import json
 from dataclasses import asdict, dataclass, field
@@ -44,7 +45,9 @@ class Texture:
 
     @classmethod
     def from_tensor(cls, texture: Tensor, origin: TextureOrigin) -> Texture:
-        return cls(texture.detach().mul(255).round().byte().permute(1, 2, 0).contiguous().cpu().numpy(), origin)
+        return cls(
+            texture.detach().mul(255).round().byte().permute(1, 2, 0).contiguous().cpu().numpy(), origin
+        )
 
     @classmethod
     def load(cls, path: PathLike) -> Texture:
@@ -57,6 +60,11 @@ class Texture:
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             raise InputFileError(f"texture: {path} has a damaged '{_PNG_KEY}' text chunk") from error
         return cls(np.array(image.convert("RGB")), origin)
+
+    @property
+    def sha256(self) -> str:
+        """Of the texels alone, so that it survives saving by another program."""
+        return hashlib.sha256(self.rgb.tobytes()).hexdigest()
 
     def to_tensor(self) -> Tensor:
         """sRGB from 0 to 1, shaped (3, height, width)."""

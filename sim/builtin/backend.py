@@ -34,7 +34,9 @@ class _Drive:
 
     @property
     def state(self) -> DriveState:
-        gap = 0.0 if self.hit == "actor" else gap_m(footprint_m(self.ego.pose, EGO_SIZE_M), self.obstacles_m[0])
+        gap = (
+            0.0 if self.hit == "actor" else gap_m(footprint_m(self.ego.pose, EGO_SIZE_M), self.obstacles_m[0])
+        )
         return DriveState(self.time_s, self.ego.pose, self.ego.speed_m_s, self.travelled_m, gap, self.hit)
 
 
@@ -98,18 +100,27 @@ class BuiltinBackend:
     def _in_lane(self, room_behind_m: float, rng: np.random.Generator) -> Pose:
         case = self._settings.case
         x_m = max(rng.uniform(-40, 40), room_behind_m + 12 - HALF_LENGTH_M)
-        return Pose.at(x_m, _LANE_Y_M + rng.uniform(*case.offset_m), 0, math.radians(rng.uniform(*case.heading_deg)))
+        return Pose.at(
+            x_m, _LANE_Y_M + rng.uniform(*case.offset_m), 0, math.radians(rng.uniform(*case.heading_deg))
+        )
 
     def _approach(self, distance_m: float, rng: np.random.Generator) -> tuple[Pose, Camera]:
         pose, mount = self._in_lane(distance_m, rng), self._settings.camera
-        return pose, mounted_camera(mount, Pose.at(pose.position_m[0] - distance_m + mount.setback_m, _LANE_Y_M))
+        return pose, mounted_camera(
+            mount, Pose.at(pose.position_m[0] - distance_m + mount.setback_m, _LANE_Y_M)
+        )
 
     def _orbit(self, distance_m: float, rng: np.random.Generator) -> tuple[Pose, Camera]:
         """Turn the actor, not the camera, to the azimuth: the camera must stay over the road."""
         views, lens = self._settings.views, self._settings.camera
-        elevation_rad, azimuth_rad = np.radians([rng.uniform(*views.elevation_deg), rng.uniform(*views.azimuth_deg)])
+        elevation_rad, azimuth_rad = np.radians(
+            [rng.uniform(*views.elevation_deg), rng.uniform(*views.azimuth_deg)]
+        )
         _, _, height_m = size_m = self._model.mesh.size_m
-        x_m, y_m = rng.uniform(-25, 25), rng.uniform(-1, 1) * max(0.0, LANE_WIDTH_M - math.hypot(*size_m[:2]) / 2)
+        x_m, y_m = (
+            rng.uniform(-25, 25),
+            rng.uniform(-1, 1) * max(0.0, LANE_WIDTH_M - math.hypot(*size_m[:2]) / 2),
+        )
         reach_m = distance_m * math.cos(elevation_rad)
         sideways = np.clip((np.array([-_CLEAR_Y_M, _CLEAR_Y_M]) - y_m) / reach_m, -1, 1)
         bearing_rad = math.pi - rng.uniform(*np.arcsin(sideways))
@@ -122,7 +133,9 @@ class BuiltinBackend:
         half_fov_rad = math.radians(lens.fov_deg) / 2 * min(1, lens.height_px / lens.width_px)
         spare_rad = max(0.02, half_fov_rad - math.atan(size_m[0] / 2 / distance_m))
         yaw_rad, pitch_rad = rng.uniform(-0.7, 0.7, 2) * spare_rad + [bearing_rad + math.pi, -elevation_rad]
-        camera = Camera.from_fov(Pose.at(*eye_m, yaw_rad, pitch_rad), lens.width_px, lens.height_px, lens.fov_deg)
+        camera = Camera.from_fov(
+            Pose.at(*eye_m, yaw_rad, pitch_rad), lens.width_px, lens.height_px, lens.fov_deg
+        )
         return Pose.at(x_m, y_m, 0, bearing_rad - azimuth_rad), camera
 
 

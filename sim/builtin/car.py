@@ -94,9 +94,17 @@ def _body(shape: CarShape, detailed: bool) -> Shell:
     half_length_m = shape.length_m / 2
     bonnet_start = shape.cabin_x_m[1] / half_length_m - 0.25
 
-    def bend(along: np.ndarray, across: np.ndarray, up: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def bend(
+        along: np.ndarray, across: np.ndarray, up: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         forward = np.clip((along - bonnet_start) / (1 - bonnet_start), 0, None)
-        top_m = shape.belt_m + 0.045 - 0.04 * along - (shape.belt_m - shape.nose_m) * forward**2.2 - 0.04 * across**2
+        top_m = (
+            shape.belt_m
+            + 0.045
+            - 0.04 * along
+            - (shape.belt_m - shape.nose_m) * forward**2.2
+            - 0.04 * across**2
+        )
         bottom_m = shape.sill_m + np.where(along < 0, 0.1, 0.03) * along**4
         setback_m = np.where(along < 0, 0.13, 0.24) * across**2 + 0.3 * (up - 0.38) ** 2
         x_m = along * (half_length_m - setback_m * along**2)
@@ -127,10 +135,16 @@ def _decorate_front(body: Shell, shape: CarShape, detailed: bool) -> None:
         body.inlay(label, front + prism((Y, Z), outline_m))
 
     inlay("trim", (-1, top_m - 0.2), (0.36, top_m - 0.2), (0.44, top_m - 0.04), (-1, top_m - 0.04))
-    inlay("trim", (-1, shape.sill_m + 0.06), (0.52, shape.sill_m + 0.06), (0.42, top_m - 0.3), (-1, top_m - 0.3))
-    inlay("headlight", (0.44, top_m - 0.14), (edge_m, top_m - 0.11), (edge_m, top_m + 0.03), (0.5, top_m - 0.02))
+    inlay(
+        "trim", (-1, shape.sill_m + 0.06), (0.52, shape.sill_m + 0.06), (0.42, top_m - 0.3), (-1, top_m - 0.3)
+    )
+    inlay(
+        "headlight", (0.44, top_m - 0.14), (edge_m, top_m - 0.11), (edge_m, top_m + 0.03), (0.5, top_m - 0.02)
+    )
     if detailed:
-        body.inlay("trim", front + between(Y, 0.6, 0.78) + between(Z, shape.sill_m + 0.12, shape.sill_m + 0.22))
+        body.inlay(
+            "trim", front + between(Y, 0.6, 0.78) + between(Z, shape.sill_m + 0.12, shape.sill_m + 0.22)
+        )
         body.inlay("trim", front + between(Y, 0.6, 0.66) + between(Z, top_m - 0.1, top_m - 0.04))
         body.inlay("chrome", front + below(Y, 0.38) + between(Z, top_m - 0.11, top_m - 0.09))
     _plate(body, front, top_m - 0.29, detailed)
@@ -145,7 +159,9 @@ def _decorate_rear(body: Shell, shape: CarShape, detailed: bool) -> None:
         body.inlay("indicator", rear + between(Y, 0.52, 0.7) + between(Z, top_m - 0.11, top_m - 0.08))
         body.inlay("trim", rear + below(Y, 0.6) + between(Z, top_m - 0.33, top_m - 0.318))
         body.inlay("chrome", rear + below(Y, 0.045) + between(Z, top_m - 0.08, top_m - 0.03))
-        body.inlay("tail light", rear + between(Y, 0.56, 0.74) + between(Z, shape.sill_m + 0.22, shape.sill_m + 0.25))
+        body.inlay(
+            "tail light", rear + between(Y, 0.56, 0.74) + between(Z, shape.sill_m + 0.22, shape.sill_m + 0.25)
+        )
     _plate(body, rear, top_m - 0.2, detailed)
 
 
@@ -175,7 +191,9 @@ def _cabin(shape: CarShape, detailed: bool) -> Shell:
     (back_m, front_m), (roof_back_m, roof_front_m) = shape.cabin_x_m, shape.roof_x_m
     foot_m, foot_y_m, roof_y_m = shape.belt_m - 0.08, shape.width_m / 2 - 0.055, shape.width_m / 2 - 0.3
 
-    def bend(along: np.ndarray, across: np.ndarray, up: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def bend(
+        along: np.ndarray, across: np.ndarray, up: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         lean = 0.8 * up + 0.2 * up**3
         start_m = back_m + lean * (roof_back_m - back_m) + 0.12 * across**2
         end_m = front_m + lean * (roof_front_m - front_m) - 0.2 * across**2
@@ -187,7 +205,12 @@ def _cabin(shape: CarShape, detailed: bool) -> Shell:
     cabin.label[cabin.panel == TOP] = "roof"
     low_m, high_m = shape.belt_m + 0.04, shape.height_m - 0.125
     for panel, base_m in ((FRONT, low_m - 0.05), (REAR, low_m + 0.07)):
-        pane_m = [(-1, base_m), (foot_y_m - 0.15, base_m), (roof_y_m - 0.07, high_m + 0.02), (-1, high_m + 0.02)]
+        pane_m = [
+            (-1, base_m),
+            (foot_y_m - 0.15, base_m),
+            (roof_y_m - 0.07, high_m + 0.02),
+            (-1, high_m + 0.02),
+        ]
         cabin.inlay("glass", prism((Y, Z), pane_m), [panel])
     side_m = [
         (back_m + 0.3 * (roof_back_m - back_m) + 0.42, low_m + 0.02),
@@ -209,15 +232,29 @@ def _fittings(shape: CarShape, detailed: bool) -> list[Shell]:
     mirror_x_m, end_m = shape.cabin_x_m[1] - 0.62, shape.length_m / 2 - 0.42
     parts = [
         ("underside", boxes((-end_m, 0, shape.sill_m - 0.02), (end_m, edge_m - 0.24, 2 * radius_m + 0.06))),
-        ("trim", boxes((mirror_x_m, edge_m - 0.12, shape.belt_m + 0.03), (mirror_x_m + 0.09, edge_m + 0.09, shape.belt_m + 0.14))),
+        (
+            "trim",
+            boxes(
+                (mirror_x_m, edge_m - 0.12, shape.belt_m + 0.03),
+                (mirror_x_m + 0.09, edge_m + 0.09, shape.belt_m + 0.14),
+            ),
+        ),
     ]
     rim_m, segments = 0.68 * radius_m, 20 if detailed else 10
-    tyre = revolved([(0, -0.23), (radius_m, -0.23), (radius_m, -0.03), (radius_m - 0.03, 0), (rim_m, 0)], segments)
+    tyre = revolved(
+        [(0, -0.23), (radius_m, -0.23), (radius_m, -0.03), (radius_m - 0.03, 0), (rim_m, 0)], segments
+    )
     lip = revolved([(rim_m, 0), (rim_m - 0.025, -0.01)], segments)
     spokes = revolved([(rim_m - 0.025, -0.01), (0.07, 0)], segments)
     is_spoke = np.arange(len(spokes)) // 2 % 2 == 0
     hub = revolved([(0.07, 0), (0, 0.005)], segments)
-    wheel = [("tyre", tyre), ("rim", lip), ("rim", spokes[is_spoke]), ("trim", spokes[~is_spoke]), ("rim", hub)]
+    wheel = [
+        ("tyre", tyre),
+        ("rim", lip),
+        ("rim", spokes[is_spoke]),
+        ("trim", spokes[~is_spoke]),
+        ("rim", hub),
+    ]
     for axle_m in shape.axles_x_m:
         centre_m = np.array([axle_m, edge_m - 0.025, radius_m])
         parts += [(label, faces[..., [1, 2, 0]] + centre_m) for label, faces in wheel]

@@ -77,7 +77,9 @@ class Shell:
             inner = box.clip(inner_low, inner_high)
             outward = unit((box - inner) / radius)
             points = inner + radius * outward
-            jacobian = np.stack([place(points + step) - place(points - step) for step in np.eye(3) * 1e-3], -2)
+            jacobian = np.stack(
+                [place(points + step) - place(points - step) for step in np.eye(3) * 1e-3], -2
+            )
             normals = unit(np.linalg.solve(jacobian, (outward / radius)[..., None])[..., 0])
             return triangles_of_grid(np.concatenate([place(points), normals], axis=-1))
 
@@ -98,7 +100,11 @@ class Shell:
             sources.append(inside_source[parent[~is_inside]])
             inside, inside_source = split[is_inside], inside_source[parent[is_inside]]
         source = np.concatenate([*sources, inside_source])
-        self.corners, self.panel, self.label = np.concatenate([*pieces, inside]), self.panel[source], self.label[source]
+        self.corners, self.panel, self.label = (
+            np.concatenate([*pieces, inside]),
+            self.panel[source],
+            self.label[source],
+        )
         self.label[len(source) - len(inside) :] = label
 
     def remove(self, region: Region, panels: Sequence[int] = ALL_PANELS) -> None:

@@ -37,7 +37,9 @@ def revolved(profile_m: Sequence[tuple[float, float]], segments: int) -> np.ndar
     """Turn a profile of (radius, z), listed from the bottom up, about the z axis."""
     radius_m, z_m = np.array(profile_m).T
     angle = np.linspace(0, 2 * np.pi, segments + 1)[:, None]
-    return triangles_of_grid(np.stack(np.broadcast_arrays(radius_m * np.cos(angle), radius_m * np.sin(angle), z_m), -1))
+    return triangles_of_grid(
+        np.stack(np.broadcast_arrays(radius_m * np.cos(angle), radius_m * np.sin(angle), z_m), -1)
+    )
 
 
 def _stretched(shape: np.ndarray, low_m: _Coordinates, high_m: _Coordinates) -> np.ndarray:

@@ -32,7 +32,13 @@ _WALL_COLOURS = (
     (0.34, 0.34, 0.33), (0.5, 0.36, 0.22), (0.33, 0.4, 0.42), (0.2, 0.12, 0.09),
 )
 # fmt: on
-_SIGN_COLOURS = ((0.03, 0.1, 0.06), (0.2, 0.03, 0.03), (0.03, 0.05, 0.14), (0.04, 0.04, 0.04), (0.5, 0.45, 0.35))
+_SIGN_COLOURS = (
+    (0.03, 0.1, 0.06),
+    (0.2, 0.03, 0.03),
+    (0.03, 0.05, 0.14),
+    (0.04, 0.04, 0.04),
+    (0.5, 0.45, 0.35),
+)
 _WINDOW = Finish(0.03, 0.04, 0.05, gloss=3.5)
 _LIT_WINDOW = Finish(0.07, 0.055, 0.035, gloss=3.5, glow=7.0)
 _STONE = Finish(0.55, 0.53, 0.49)
@@ -106,8 +112,14 @@ def _road(rng: np.random.Generator) -> Iterator[_Part]:
 def _pavement(rng: np.random.Generator) -> Iterator[_Part]:
     grey = rng.uniform(0.24, 0.36)
     start_m, length_m, inner_m = -HALF_LENGTH_M, 2 * HALF_LENGTH_M, _KERB_Y_M + 0.18
-    yield boxes((start_m, _KERB_Y_M, 0), (-start_m, inner_m, _PAVEMENT_Z_M)), Finish(0.4, 0.4, 0.38, grain=0.15)
-    yield _flat(start_m, length_m, (inner_m, 200), _PAVEMENT_Z_M), Finish(grey, grey * 0.96, grey * 0.9, grain=0.14)
+    yield (
+        boxes((start_m, _KERB_Y_M, 0), (-start_m, inner_m, _PAVEMENT_Z_M)),
+        Finish(0.4, 0.4, 0.38, grain=0.15),
+    )
+    yield (
+        _flat(start_m, length_m, (inner_m, 200), _PAVEMENT_Z_M),
+        Finish(grey, grey * 0.96, grey * 0.9, grain=0.14),
+    )
     joints = _flat(np.arange(start_m, -start_m, 1.5), 0.03, (_KERB_Y_M, _FRONTAGE_Y_M), _PAVEMENT_Z_M + 0.002)
     yield joints, Finish(grey * 0.6, grey * 0.6, grey * 0.56)
 
@@ -125,10 +137,12 @@ def _building(rng: np.random.Generator, start_m: float, end_m: float, front_m: f
     storeys = rng.integers(2, 6)
     height_m = storeys * _STOREY_M + 1.2
     wall = np.array(_WALL_COLOURS[rng.integers(len(_WALL_COLOURS))]) * rng.uniform(0.85, 1.15)
-    yield boxes((start_m, front_m, 0), (end_m, front_m + 12, height_m)), Finish(*wall, grain=0.1)
+    yield boxes((start_m, front_m, 0), (end_m, front_m + 12, height_m)), Finish(*wall)._replace(grain=0.1)
     yield boxes((start_m, front_m - 0.25, height_m - 0.3), (end_m, front_m + 12.1, height_m + 0.05)), _STONE
 
-    def on_front(x_m: np.ndarray, half_width_m: float, z_m: float | np.ndarray, tall_m: float, proud_m: float) -> np.ndarray:
+    def on_front(
+        x_m: np.ndarray, half_width_m: float, z_m: float | np.ndarray, tall_m: float, proud_m: float
+    ) -> np.ndarray:
         y_m = front_m - proud_m
         return plates((x_m - half_width_m, y_m, z_m), (x_m + half_width_m, y_m, z_m + tall_m), "-y")
 
@@ -164,7 +178,9 @@ def _trees(rng: np.random.Generator) -> Iterator[Mesh]:
     tuft = tuft[np.ptp(tuft, axis=1).min(axis=1) > 0]
     for x_m in np.arange(-HALF_LENGTH_M + 5, HALF_LENGTH_M - 5, 11):
         if rng.random() < 0.45:
-            centres_m = unit(rng.normal(size=(26, 1, 1, 3))) * rng.uniform(0.5, 1.25, (26, 1, 1, 1)) * [1.2, 1, 1.2]
+            centres_m = (
+                unit(rng.normal(size=(26, 1, 1, 3))) * rng.uniform(0.5, 1.25, (26, 1, 1, 1)) * [1.2, 1, 1.2]
+            )
             leaves_m = (tuft * rng.uniform(0.45, 0.85, (26, 1, 1, 3)) + centres_m).reshape(-1, 3, 3)
             finish = np.tile(Finish(0.07, 0.14, 0.03, grain=0.7), (len(leaves_m), 1))
             finish[:, :3] *= rng.uniform(0.6, 1.4, (len(leaves_m), 1)) * rng.uniform(0.8, 1.3, 3)

@@ -7,14 +7,13 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 
 from ..frame import Frame
 from .borrowed_light import borrow_light
 from .rasterise import SAMPLES_PER_SIDE, rasterise, supersampled
 from .sky import as_vector
-from .vectors import Vector, barycentrics, dot, inlined, pixel_ray
+from .vectors import Vector, barycentrics, dot, inlined, kernel, pixel_ray
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +79,7 @@ def bake(frame: Frame) -> View:
     return View(*(torch.from_numpy(np.ascontiguousarray(array)) for array in arrays))
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
+@kernel
 def _map_texture(
     face_index: np.ndarray,
     visible: np.ndarray,
@@ -107,14 +106,18 @@ def _map_texture(
             u, v = _uv_at(corners_m, uv, face, eye_m, pixel_ray(ray_from_pixel, at_x, at_y))
             u_right, v_right = _uv_at(corners_m, uv, face, eye_m, pixel_ray(ray_from_pixel, at_x + 1, at_y))
             u_down, v_down = _uv_at(corners_m, uv, face, eye_m, pixel_ray(ray_from_pixel, at_x, at_y + 1))
-            mean_square = ((u_right - u) ** 2 + (v_right - v) ** 2 + (u_down - u) ** 2 + (v_down - v) ** 2) / 2
+            mean_square = (
+                (u_right - u) ** 2 + (v_right - v) ** 2 + (u_down - u) ** 2 + (v_down - v) ** 2
+            ) / 2
             coverage[row, column] = count / SAMPLES_PER_SIDE**2
             lookup[row, column, 0], lookup[row, column, 1] = min(max(u, 0.0), 1.0), min(max(v, 0.0), 1.0)
             lookup[row, column, 2] = math.log2(np.float32(min(mean_square, 1.0) + 1e-20)) / 2
 
 
 @inlined
-def _uv_at(corners_m: np.ndarray, uv: np.ndarray, face: int, eye_m: Vector, ray: Vector) -> tuple[float, float]:
+def _uv_at(
+    corners_m: np.ndarray, uv: np.ndarray, face: int, eye_m: Vector, ray: Vector
+) -> tuple[float, float]:
     weights = barycentrics(corners_m, face, eye_m, ray)
     return (
         dot(weights, (uv[face, 0, 0], uv[face, 1, 0], uv[face, 2, 0])),

@@ -34,6 +34,8 @@ def borrow_light(rgb: np.ndarray, coverage: np.ndarray, corner_px: tuple[int, in
     white = max(LINEAR_FROM_BYTE[rgb[::4, ::4]].mean() / _SCENE_ALBEDO, body.max() / _BRIGHTEST_ALBEDO)
     gain = share * white * (_FILL + (1 - _FILL) * shading) * np.ones(3)
     # At the paint's edge, the old paint must go from the pixel and its surroundings must stay.
-    rest = np.maximum(seen - share * (shading * body + highlight), (1 - share) * seen.min(axis=1, keepdims=True))
+    rest = np.maximum(
+        seen - share * (shading * body + highlight), (1 - share) * seen.min(axis=1, keepdims=True)
+    )
     offset = share * highlight + np.where(share < 1, rest, 0)
     return PaintLight(pixel_index, gain.astype(np.float32), offset.astype(np.float32))

@@ -22,14 +22,19 @@ class MipMap:
         while max(levels[-1].shape[1:]) > 1:
             levels.append(functional.avg_pool2d(levels[-1], 2, ceil_mode=True))
         # Side by side in one picture, the levels can be read in one call.
-        self._sheet = torch.cat([functional.pad(level, (0, 0, 0, height - level.shape[1])) for level in levels], 2)
+        self._sheet = torch.cat(
+            [functional.pad(level, (0, 0, 0, height - level.shape[1])) for level in levels], 2
+        )
         self._log2_size = math.log2(height * width) / 2
 
         sizes = np.array([(level.shape[2], level.shape[1]) for level in levels])
         corners = (sizes.cumsum(axis=0) - sizes) * [1, 0]
         spans = np.outer(0.5 ** np.arange(len(levels)), (width, height))
         texel = 2 / np.array([self._sheet.shape[2], height])  # In grid_sample's units, from -1 to 1.
-        placement = [spans * texel, *(at * texel - 1 for at in (corners, corners + 0.5, corners + sizes - 0.5))]
+        placement = [
+            spans * texel,
+            *(at * texel - 1 for at in (corners, corners + 0.5, corners + sizes - 0.5)),
+        ]
         self._placement = texture.new_tensor(np.stack(placement))  # span, corner, first and last centre
 
     def sample(self, uv: Tensor, log2_footprint: Tensor) -> Tensor:
@@ -68,6 +73,7 @@ def paint_rgb(view: View, texture: Tensor | MipMap) -> np.ndarray:
 def _painted_pixels(views: Sequence[View], texture: Tensor | MipMap) -> Tensor:
     mipmap = texture if isinstance(texture, MipMap) else MipMap(texture)
     uv, log2_footprint, gain, offset = (
-        torch.cat([getattr(view, name) for view in views]) for name in ("uv", "log2_footprint", "gain", "offset")
+        torch.cat([getattr(view, name) for view in views])
+        for name in ("uv", "log2_footprint", "gain", "offset")
     )
     return srgb_from_linear(torch.addcmul(offset, gain, mipmap.sample(uv, log2_footprint)))

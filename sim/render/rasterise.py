@@ -58,7 +58,9 @@ def supersampled(camera: Camera) -> Camera:
     return camera.resized(camera.width_px * SAMPLES_PER_SIDE, camera.height_px * SAMPLES_PER_SIDE)
 
 
-def _clusters_in_view(spheres_m: np.ndarray, clip_from_world: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+def _clusters_in_view(
+    spheres_m: np.ndarray, clip_from_world: np.ndarray, shape: tuple[int, int]
+) -> np.ndarray:
     column, row, _, w = clip_from_world
     planes = np.stack([column, shape[1] * w - column, row, shape[0] * w - row])
     # The radius pushes each plane outwards.
@@ -81,9 +83,15 @@ def _draw(
     for cluster in clusters:
         for face in range(cluster * CLUSTER_FACES, min((cluster + 1) * CLUSTER_FACES, len(corners_m))):
             pieces, a, b, c, d = _clip(
-                _to_clip(clip_from_world, corners_m[face, 0, 0], corners_m[face, 0, 1], corners_m[face, 0, 2]),
-                _to_clip(clip_from_world, corners_m[face, 1, 0], corners_m[face, 1, 1], corners_m[face, 1, 2]),
-                _to_clip(clip_from_world, corners_m[face, 2, 0], corners_m[face, 2, 1], corners_m[face, 2, 2]),
+                _to_clip(
+                    clip_from_world, corners_m[face, 0, 0], corners_m[face, 0, 1], corners_m[face, 0, 2]
+                ),
+                _to_clip(
+                    clip_from_world, corners_m[face, 1, 0], corners_m[face, 1, 1], corners_m[face, 1, 2]
+                ),
+                _to_clip(
+                    clip_from_world, corners_m[face, 2, 0], corners_m[face, 2, 1], corners_m[face, 2, 2]
+                ),
             )
             for piece in range(pieces):
                 p, q, r = (a, b, c) if piece == 0 else (a, c, d)

@@ -51,7 +51,13 @@ class Scene:
             for mesh in surfaces:
                 if mesh.first_face <= max(last_face, 0):
                     shade(fragments.face_index, fragments.nearness, mesh, eye, sky, shadows, film)
-            develop(film.radiance, fragments.nearness, BYTE_FROM_LINEAR, rgb[:, left:right], depth_m[:, left:right])
+            develop(
+                film.radiance,
+                fragments.nearness,
+                BYTE_FROM_LINEAR,
+                rgb[:, left:right],
+                depth_m[:, left:right],
+            )
             instance_ids[:, left:right] = film.instance_ids
             return _paint_light(film, left, camera.width_px)
 
@@ -59,7 +65,9 @@ class Scene:
         # A pool per frame, where Numba's own would stay alive and make forking unsafe.
         with ThreadPoolExecutor(min(torch.get_num_threads(), os.cpu_count() or 1)) as pool:
             strips = list(pool.map(render_strip, *zip(*pairwise(edges), strict=True)))
-        return Frame(rgb, instance_ids, camera, tuple(actors), depth_m, self.lighting, time_s, _joined(strips))
+        return Frame(
+            rgb, instance_ids, camera, tuple(actors), depth_m, self.lighting, time_s, _joined(strips)
+        )
 
     @cached_property
     def _sky(self) -> Sky:
@@ -68,7 +76,9 @@ class Scene:
     @cached_property
     def _scenery_shadows(self) -> Shadows:
         towards_sun = self.lighting.towards_sun
-        return cast_shadows([self.scenery], self.footprints_m, self.shadowed_region_m, towards_sun, _SCENERY_TEXEL_M)
+        return cast_shadows(
+            [self.scenery], self.footprints_m, self.shadowed_region_m, towards_sun, _SCENERY_TEXEL_M
+        )
 
     def _actor_shadows(self, actors: Sequence[Actor], meshes: Sequence[Mesh]) -> Shadows:
         footprints_m, region_m = [], []
@@ -77,7 +87,9 @@ class Scene:
             footprints_m.append(footprint_m(actor.pose, size_m * [0.96, 0.9, 1]))
             for height_m in actor.pose.position_m[2] + np.array([0, size_m[2]]):
                 region_m.append(np.insert(footprint_m(actor.pose, size_m), 2, height_m, axis=1))
-        return cast_shadows(meshes, footprints_m, np.vstack(region_m), self.lighting.towards_sun, _ACTOR_TEXEL_M)
+        return cast_shadows(
+            meshes, footprints_m, np.vstack(region_m), self.lighting.towards_sun, _ACTOR_TEXEL_M
+        )
 
 
 def _surfaces(meshes: Sequence[Mesh], actors: Sequence[Actor]) -> list[Surfaces]:
@@ -85,7 +97,9 @@ def _surfaces(meshes: Sequence[Mesh], actors: Sequence[Actor]) -> list[Surfaces]
     surfaces, first_face = [], 0
     for index, mesh in enumerate(meshes):
         paintable = actors[0].model.paintable if index == 1 else _NOT_PAINTABLE
-        surfaces.append(Surfaces(mesh.corners_m, mesh.normals, mesh.finish, paintable, first_face, instance_ids[index]))
+        surfaces.append(
+            Surfaces(mesh.corners_m, mesh.normals, mesh.finish, paintable, first_face, instance_ids[index])
+        )
         first_face += len(mesh)
     return surfaces
 
@@ -105,7 +119,8 @@ def _paint_light(film: Film, left: int, picture_width_px: int) -> PaintLight:
     """The light on paint in a strip of the picture that starts at column ``left``."""
     index = np.flatnonzero(film.paint_gain[..., 1] > 0)
     radiance, gain, scattered = (
-        plane.reshape(-1, 3).take(index, axis=0) for plane in (film.radiance, film.paint_gain, film.paint_radiance)
+        plane.reshape(-1, 3).take(index, axis=0)
+        for plane in (film.radiance, film.paint_gain, film.paint_radiance)
     )
     rows, columns = np.divmod(index, film.radiance.shape[1])
     return PaintLight(rows * picture_width_px + left + columns, gain, radiance - scattered)

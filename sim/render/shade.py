@@ -7,7 +7,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from .rasterise import SAMPLES_PER_SIDE
 from .shadows import Shadows
@@ -19,6 +18,7 @@ from .vectors import (
     corner,
     dot,
     inlined,
+    kernel,
     mix,
     multiply,
     normalised,
@@ -63,8 +63,7 @@ class Film(NamedTuple):
     paint_radiance: np.ndarray  # The part of the radiance that paint scatters.
 
 
-# Kernels allocate nothing, so reference counting is off: it would cost more than the shading.
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", _nrt=False)
+@kernel
 def shade(
     face_index: np.ndarray,
     nearness: np.ndarray,
@@ -107,7 +106,7 @@ def shade(
                     _deposit(film.paint_radiance, row, column, scattered)
 
 
-@njit(cache=True, nogil=True, fastmath=True, _nrt=False)
+@kernel
 def develop(
     radiance: np.ndarray, nearness: np.ndarray, table: np.ndarray, rgb: np.ndarray, depth_m: np.ndarray
 ) -> None:
@@ -139,7 +138,13 @@ def _deposit(plane: np.ndarray, row: int, column: int, light: Vector) -> None:
 
 @inlined
 def _surface(
-    surfaces: Surfaces, face: int, eye: Eye, ray: Vector, depth_m: float, sky: Sky, shadows: tuple[Shadows, Shadows]
+    surfaces: Surfaces,
+    face: int,
+    eye: Eye,
+    ray: Vector,
+    depth_m: float,
+    sky: Sky,
+    shadows: tuple[Shadows, Shadows],
 ) -> tuple[Vector, Vector, Vector]:
     """Albedo, gain and offset where a ray meets a face. Its colour is albedo * gain + offset."""
     point_m = add(eye.position_m, scale(ray, depth_m))
@@ -149,7 +154,7 @@ def _surface(
     facing = saturate(-dot(normal, direction))
     finish = surfaces.finish
     albedo = np.float64(finish[face, 0]), np.float64(finish[face, 1]), np.float64(finish[face, 2])
-    gloss, grain, glow = np.float64(finish[face, 3]), finish[face, 4], finish[face, 5]
+    gloss, grain, glow = float(np.float64(finish[face, 3])), finish[face, 4], finish[face, 5]
 
     mottling, open_sky = 1.0, 1.0
     if grain > 0:

@@ -1,11 +1,17 @@
 """Three-vectors for Numba kernels, as tuples, which stay in registers."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numba import njit
 
 Vector = tuple[float, float, float]
+
+_KERNEL_OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "_nrt": False}
+
+kernel = njit(cache=True, nogil=True, **_KERNEL_OPTIONS)
+"""Compiles a function that allocates nothing, so that reference counting, which is slow, can be off."""
 
 inlined = njit(fastmath=True, error_model="numpy", forceinline=True)
 """Compiles a helper into the kernels that call it."""

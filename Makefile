@@ -1,0 +1,28 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+
+.PHONY: demo test lint setup
+
+demo: $(INSTALLED)
+	$(BIN)/camoloop run demo
+
+test: $(INSTALLED)
+	$(BIN)/pytest
+
+# The package is the repository root, so mypy needs a link with the package's name.
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
+	link=$$(mktemp -d) && ln -s "$(CURDIR)" "$$link/camoloop" && cd "$$link" && \
+		"$(abspath $(BIN))/mypy" --config-file camoloop/pyproject.toml --cache-dir "$(CURDIR)/.mypy_cache" -p camoloop; \
+		status=$$?; rm -r "$$link"; exit $$status
+
+setup: $(INSTALLED)
+
+$(INSTALLED): requirements.txt pyproject.toml
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -r requirements.txt -e .
+	touch $@

@@ -1,0 +1,100 @@
+"""Our costs as ratios to the bare detector's: python benchmarks/speed.py yolov5n.pt
+
+Each pair runs in turn, many times, in one process, so that a busy machine slows both alike.
+"""
+
+import argparse
+import itertools
+import statistics
+import time
+from collections.abc import Callable, Iterator
+
+import gymnasium
+import numpy as np
+import torch
+
+from camoloop.attack import AttackSettings, TextureOptimiser
+from camoloop.detectors import Detector, load_detector
+from camoloop.envs import PaintActor
+from camoloop.scenarios import load_scenario
+from camoloop.sim import CameraSettings, Texture, WorldSettings, bake, open_backend
+
+Work = Callable[[], object]
+Case = tuple[str, Work, Work]
+
+
+def bare_network(detector: Detector, shape: tuple[int, ...], dtype: torch.dtype, backward: bool) -> Work:
+    """The same fused, channels-last network that camoloop runs, with nothing around it."""
+    network = detector.network(dtype)
+    batch = torch.rand(shape).to(detector.device, dtype, memory_format=torch.channels_last)
+    if not backward:
+        return torch.no_grad()(lambda: network(batch))
+    seeds = [torch.randn_like(level) for level in network(batch.requires_grad_())]
+    return lambda: torch.autograd.grad(network(batch), batch, seeds)
+
+
+def texture_steps(weights: str, seed: int) -> Iterator[Case]:
+    """Steps of the tact scenario at full texture resolution: paint, detector, objective and Adam."""
+    for size_px, objective, precision in [
+        (320, "margin", "auto"),
+        (320, "native", "auto"),
+        (320, "margin", "fp32"),
+        (640, "margin", "auto"),
+    ]:
+        world = load_scenario("tact", [f"camera.width_px={size_px}", f"camera.height_px={size_px}"]).world
+        detector = load_detector(weights, size_px)
+        views = [
+            bake(frame).to(detector.device) for frame in open_backend(world, seed=seed).frames("train", 64)
+        ]
+        # With a schedule of one step, the coarse stages are over at once.
+        settings = AttackSettings(objective=objective, precision=precision, images=1, batch_size=8)
+        optimiser = TextureOptimiser(views, detector, settings, np.random.default_rng(seed))
+        bare = bare_network(detector, (8, 3, size_px, size_px), optimiser.dtype, backward=True)
+        yield f"Texture step, {objective}, 8 x {size_px} px, {optimiser.dtype}", optimiser.step, bare
+
+
+def frames(weights: str, seed: int) -> Iterator[Case]:
+    """Whole Gymnasium steps, physics included, over drives that end at the actor's bumper."""
+    texture = Texture.noise(256, np.random.default_rng(seed))
+    for width_px, height_px in [(640, 384), (1280, 768)]:
+        world = WorldSettings(camera=CameraSettings(width_px, height_px))
+        detector = load_detector(weights, width_px)
+        bare = bare_network(detector, (1, 3, height_px, width_px), torch.float32, backward=False)
+        for paint in ("plain", "painted"):
+            env = gymnasium.make("camoloop/Street-v0", world=world, perception_hz=5)
+            steps = _drive(PaintActor(env, texture) if paint == "painted" else env, seed)
+            yield f"Frame, {paint}, {width_px} x {height_px}", steps.__next__, bare
+
+
+def _drive(env: gymnasium.Env, seed: int) -> Iterator[None]:
+    for episode_seed in itertools.count(seed):
+        env.reset(seed=episode_seed)
+        yield
+        while not any(env.step(np.zeros(3, np.float32))[2:4]):
+            yield
+
+
+def seconds(work: Work) -> float:
+    start_s = time.perf_counter()
+    work()
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    return time.perf_counter() - start_s
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("weights", help="an anchor-based YOLOv5 checkpoint")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--repeats", type=int, default=90)
+    arguments = parser.parse_args()
+    print("| Work | Median (ms) | Bare detector (ms) | Ratio |\n|---|---|---|---|")
+    for cases in (texture_steps, frames):
+        for name, ours, bare in cases(arguments.weights, arguments.seed):
+            pairs = [(seconds(ours), seconds(bare)) for _ in range(3 + arguments.repeats)][3:]
+            ours_ms, bare_ms = (1000 * statistics.median(times) for times in zip(*pairs, strict=True))
+            print(f"| {name} | {ours_ms:.1f} | {bare_ms:.1f} | {ours_ms / bare_ms:.2f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,77 @@
+"""Putting the report together as one file that needs no network and runs no script."""
+
+import base64
+import io
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from PIL import Image
+
+from ..closed_loop import ClosedLoopResult
+from ..conditions import Condition
+from ..open_loop import OpenLoopResult
+from ..shots import PICTURED_CONDITIONS
+from ..tables import tables_of
+from ..verdict import verdict_on
+from .pictures import OBSTACLE_COLOUR, OTHER_COLOUR, annotated, drive_pictures, to_webm
+from .plots import COLOURS, plot_drives
+
+_HOLD_S = 2  # On the last picture, before a video starts again.
+_TEXTURE_PX = 512
+
+
+def render_report(
+    title: str,
+    conditions: Sequence[Condition],
+    views: OpenLoopResult | None,
+    drives: ClosedLoopResult | None,
+    methods: Mapping[str, str],
+) -> str:
+    """The page. ``methods`` says, by heading, what the figures were measured on."""
+    rows = [row for result in (views, drives) if result for row in result.rows]
+    examples = views.examples if views else {}
+    template = Path(__file__).with_name("page.html.jinja").read_text(encoding="utf-8")
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    return environment.from_string(template).render(
+        title=title,
+        verdict=verdict_on(rows),
+        tables=tables_of(rows),
+        drives=drives and _drives(drives),
+        examples={name: [_jpeg(annotated(shot)) for shot in shots] for name, shots in examples.items()},
+        textures={
+            each.name: _jpeg(_thumbnail(Image.fromarray(each.texture.rgb)))
+            for each in conditions[:PICTURED_CONDITIONS]
+            if each.texture
+        },
+        methods=methods,
+        obstacle_colour=OBSTACLE_COLOUR,
+        other_colour=OTHER_COLOUR,
+    )
+
+
+def _drives(result: ClosedLoopResult) -> dict[str, Any]:
+    filmed = {name: episodes[0] for name, episodes in result.episodes.items() if episodes[0].shots}
+    # Videos of one length stay in step as they loop.
+    count = max(len(episode.shots) for episode in filmed.values()) + _HOLD_S * result.perception_hz
+    films = [
+        (name, colour, _data_uri("video/webm", to_webm(drive_pictures(episode, count), result.perception_hz)))
+        for (name, episode), colour in zip(filmed.items(), COLOURS, strict=False)
+    ]
+    return {"films": films, "plot": _data_uri("image/svg+xml", plot_drives(result.episodes))}
+
+
+def _thumbnail(image: Image.Image) -> Image.Image:
+    image.thumbnail((_TEXTURE_PX, _TEXTURE_PX))
+    return image
+
+
+def _jpeg(image: Image.Image) -> str:
+    content = io.BytesIO()
+    image.save(content, "JPEG", quality=88, subsampling=0)
+    return _data_uri("image/jpeg", content.getvalue())
+
+
+def _data_uri(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"

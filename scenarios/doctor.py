@@ -1,0 +1,74 @@
+"""Whether this installation can run scenarios. It uses no network."""
+
+import platform
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+
+from .. import __version__
+from ..detectors.settings import DetectorSettings
+from ..errors import first_line
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    detail: str
+    is_ok: bool = True
+
+
+def diagnose() -> list[Finding]:
+    """Try each part that a run needs."""
+    checks: dict[str, Callable[[], str]] = {
+        "libraries": _libraries,
+        "device": _device,
+        "renderer": _renderer,
+        "video": _video,
+        "default weights": _default_weights,
+    }
+    findings = [Finding("camoloop", f"{__version__} on Python {platform.python_version()}")]
+    for subject, check in checks.items():
+        try:
+            findings.append(Finding(subject, check()))
+        except Exception as error:  # A broken installation can raise anything.
+            findings.append(Finding(subject, first_line(error), is_ok=False))
+    return findings
+
+
+def _libraries() -> str:
+    names = "torch", "torchvision", "transformers", "timm", "numba", "gymnasium", "trimesh", "matplotlib"
+    return ", ".join(f"{name} {import_module(name).__version__}" for name in names)
+
+
+def _device() -> str:
+    import torch
+
+    from ..attack.optimiser import pick_dtype
+    from ..detectors.loading import pick_device
+
+    device = pick_device()
+    return f"{device}, {torch.get_num_threads()} CPU threads; attacks run in {pick_dtype('auto', device)}"
+
+
+def _renderer() -> str:
+    from ..sim import WorldSettings, bake, open_backend
+
+    view = bake(next(open_backend(WorldSettings()).frames("test", 1)))
+    return f"drew a street, with {len(view.pixel_index):,} paintable pixels on the car"
+
+
+def _video() -> str:
+    from PIL import Image
+
+    from ..evaluation.report.pictures import to_webm
+
+    return f"encoded a WebM of {len(to_webm([Image.new('RGB', (64, 64))], 5))} bytes"
+
+
+def _default_weights() -> str:
+    from huggingface_hub import try_to_load_from_cache
+
+    is_cached = isinstance(try_to_load_from_cache(DetectorSettings.weights, "model.safetensors"), str)
+    return f"{DetectorSettings.weights} " + (
+        "is in the hub cache" if is_cached else "will be fetched on first use"
+    )

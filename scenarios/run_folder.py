@@ -1,0 +1,56 @@
+"""The folder that a run writes to."""
+
+import os
+import re
+from itertools import count
+from pathlib import Path
+
+from ..errors import RunFolderError
+from ..storage import write_atomically
+from .loading import to_yaml
+from .schema import Scenario
+
+CONFIG, TEXTURE, RESULTS, REPORT = RUN_FILES = "config.yaml", "texture.png", "results.json", "report.html"
+
+
+class RunFolder:
+    """Writes a run's files. An earlier run's are touched only if asked, and once there is something new."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._scenario, self._is_started = scenario, False
+        self.path = Path(scenario.out).expanduser() if scenario.out else new_folder(scenario.name)
+        self.path.mkdir(parents=True, exist_ok=True)
+
+    def write(self, name: str, content: bytes) -> Path:
+        if not self._is_started:
+            check_usable(self._scenario)  # Again, since another run may have taken it meanwhile.
+            for stale in (RESULTS, REPORT):
+                (self.path / stale).unlink(missing_ok=True)
+            write_atomically(self.path / CONFIG, to_yaml(self._scenario).encode())
+            self._is_started = True
+        write_atomically(self.path / name, content)
+        return self.path / name
+
+
+def check_usable(scenario: Scenario) -> None:
+    """Refuse a run folder that holds a run, or that cannot be written."""
+    path = Path(scenario.out or "runs").expanduser()
+    nearest = next(folder for folder in (path, *path.parents) if folder.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise RunFolderError(f"out: {nearest} is not a folder that can be written to")
+    taken = [name for name in RUN_FILES if (path / name).exists()]
+    if scenario.out and taken and not scenario.overwrite:
+        raise RunFolderError(f"out: {path} already holds {taken[0]}; choose another, or add overwrite=true")
+
+
+def new_folder(name: str) -> Path:
+    """Make the first of runs/NAME, runs/NAME-2 and so on that does not exist."""
+    stem, numbers = re.sub(r"[^\w-]+", "-", name)[:60].strip("-") or "run", count(2)
+    path = Path("runs", stem)
+    path.parent.mkdir(exist_ok=True)
+    while True:
+        try:
+            path.mkdir()
+            return path
+        except FileExistsError:
+            path = Path("runs", f"{stem}-{next(numbers)}")

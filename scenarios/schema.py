@@ -1,0 +1,61 @@
+"""What a scenario can say. It composes the settings that each part keeps beside its code."""
+
+from dataclasses import dataclass, field, fields
+
+from ..attack.settings import AttackSettings
+from ..checks import check_number, choose
+from ..detectors.settings import DetectorSettings
+from ..envs.settings import DriveSettings
+from ..errors import SettingError
+from ..evaluation.settings import EvaluateSettings
+from ..sim.settings import WorldSettings
+
+FORMAT = 1
+STAGES = ("attack", "evaluate", "drive")
+PATH_KEYS = ("detector.weights", "data", "actor.mesh", "actor.paint_mask", "texture")
+"""Keys that can name an input file or folder."""
+
+
+@dataclass
+class Scenario(WorldSettings):
+    """A world, a detector, and the stages to run. It has a stage if that stage's settings are not None."""
+
+    format: int = FORMAT
+    name: str = "scenario"  # Titles the report and names the default run folder.
+    description: str = ""
+    out: str | None = None  # The run folder. By default, a new one under runs/.
+    overwrite: bool = False  # Whether a run in `out` may be replaced.
+    seed: int = 0
+    device: str = "auto"
+    renderer: str = "numba"
+    detector: DetectorSettings = field(default_factory=DetectorSettings)
+    data: str | None = None  # Recorded frames, in place of the backend's still pictures.
+    texture: str | None = None  # A PNG, or a folder of them, to evaluate or replay.
+    attack: AttackSettings | None = None
+    evaluate: EvaluateSettings | None = None
+    drive: DriveSettings | None = None
+
+    def __post_init__(self) -> None:
+        check_format(self.format)
+        check_number("seed", self.seed, 0, 2**32 - 1)
+        self.renderer, self.device = choose("renderer", self.renderer, ["numba"]), self.device.lower()
+        if self.data is not None and self.actor.mesh is None:
+            raise SettingError(
+                "data: recorded frames are repainted through a mesh of their car: set actor.mesh"
+            )
+
+    @property
+    def stages(self) -> tuple[str, ...]:
+        return tuple(stage for stage in STAGES if getattr(self, stage) is not None)
+
+    @property
+    def world(self) -> WorldSettings:
+        """The part that backends and environments take."""
+        return WorldSettings(**{each.name: getattr(self, each.name) for each in fields(WorldSettings)})
+
+
+def check_format(version: object) -> None:
+    if str(version) != str(FORMAT):
+        raise SettingError(
+            f"format: this camoloop reads scenarios of format {FORMAT}, not {version}; upgrade it"
+        )
