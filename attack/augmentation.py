@@ -12,6 +12,6 @@ def jitter_light(views: Sequence[View], strength: float, rng: np.random.Generato
     """Vary the light on the paint: its brightness by about ``strength``, its colour by a third of that."""
     factors = np.exp(strength * (rng.normal(size=(len(views), 1)) + rng.normal(size=(len(views), 3)) / 3))
     return [
-        replace(view, gain=view.gain * view.gain.new_tensor(rgb))
+        replace(view, gain=view.gain * view.gain.new_tensor(rgb[:, None]))
         for view, rgb in zip(views, factors, strict=True)
     ]

@@ -11,8 +11,6 @@ from ..detectors.base import Detector
 from ..detectors.classes import OBSTACLE_CLASSES
 from ..detectors.results import Labels
 
-_ABSENT = -1e4  # Log-odds of a candidate that is left out. Finite, so that a picture may have none.
-
 
 class Objective(Protocol):
     def __call__(self, pictures: Tensor, actor_xyxy: Tensor) -> Tensor:
@@ -50,23 +48,18 @@ class Margin:
         self._classes = torch.tensor([target_index, *rivals], device=detector.device)
 
     def __call__(self, pictures: Tensor, actor_xyxy: Tensor) -> Tensor:
-        candidates = self._detector.candidates(pictures, self._dtype)
-        iou, share_on_actor = _overlaps(candidates.xyxy, actor_xyxy[:, None])
-        picture, candidate = ((iou > 0.2) | (share_on_actor > 0.7)).nonzero().T
-        xyxy, log_confidence = candidates.score(picture, candidate)
-        log_confidence = log_confidence[:, self._classes].clamp(max=-1e-6)
-        log_odds = log_confidence - (-log_confidence.expm1()).log()
-        fit = _overlaps(xyxy, actor_xyxy[picture])[0]
-        target = log_odds[:, 0] + 6 * (fit / 0.8).clamp(0.01, 1).log()
-
-        is_in_picture = picture == torch.arange(len(pictures), device=picture.device)[:, None]
-        scores = torch.stack([target, log_odds[:, 1:].logsumexp(dim=1).clamp(min=_ABSENT)])
-        best_target, best_rival = (
-            torch.where(is_in_picture, scores[:, None], _ABSENT).logsumexp(dim=2).clamp(min=-100)
+        found = self._detector.candidates(pictures, actor_xyxy, self._classes, self._dtype)
+        iou, share_on_actor = _overlaps(found.xyxy, actor_xyxy.index_select(0, found.picture_index))
+        confidence = found.confidence.T
+        target_odds, rival_odds = (confidence / (1 + 1e-6 - confidence)).split([1, len(self._classes) - 1])
+        # A box counts less towards the target as it fits worse.
+        fit = functional.hardtanh(iou / 0.8, 0.01, 1)
+        odds = torch.stack([target_odds[0] * fit.square() ** 3, rival_odds.sum(dim=0)])
+        odds = odds * ((iou > 0.2) | (share_on_actor > 0.7))
+        target, rivals = (
+            odds.new_full((2, len(pictures)), 1e-30).index_add(1, found.picture_index, odds).log()
         )
-        return (
-            functional.softplus(self.margin - best_target) + functional.softplus(self.margin + best_rival)
-        ).mean()
+        return (functional.softplus(self.margin - target) + functional.softplus(self.margin + rivals)).mean()
 
 
 OBJECTIVES: dict[str, Callable[[Detector, str, torch.dtype], Objective]] = {
@@ -77,9 +70,8 @@ OBJECTIVES: dict[str, Callable[[Detector, str, torch.dtype], Objective]] = {
 
 def _overlaps(xyxy: Tensor, actor_xyxy: Tensor) -> tuple[Tensor, Tensor]:
     """IoU of each box with its actor's, and the share of the box that lies inside the actor's."""
-    left, top, right, bottom = xyxy.unbind(-1)
-    actor_left, actor_top, actor_right, actor_bottom = actor_xyxy.unbind(-1)
-    width = (torch.minimum(right, actor_right) - torch.maximum(left, actor_left)).clamp(min=0)
-    height = (torch.minimum(bottom, actor_bottom) - torch.maximum(top, actor_top)).clamp(min=0)
-    shared, area = width * height, (right - left) * (bottom - top) + 1e-6
-    return shared / (area + (actor_right - actor_left) * (actor_bottom - actor_top) - shared), shared / area
+    (low, high), (actor_low, actor_high) = xyxy.T.split(2), actor_xyxy.T.contiguous().split(2)
+    # These are minimum and maximum, with cheaper gradients.
+    overlap = (high - (high - actor_high).relu() - low - (actor_low - low).relu()).relu()
+    shared, area, actor_area = (torch.mul(*sides) for sides in (overlap, high - low, actor_high - actor_low))
+    return shared / (area + actor_area - shared + 1e-6), shared / (area + 1e-6)

@@ -16,6 +16,7 @@ from ..sim.backend import FrameSource, random_stream
 from ..sim.render.bake import View, bake
 from ..sim.render.paint import paint
 from ..sim.textures import Texture, TextureOrigin
+from .allocator import keep_freed_memory
 from .augmentation import jitter_light
 from .objectives import OBJECTIVES, Objective
 from .settings import AttackSettings
@@ -63,6 +64,7 @@ class TextureOptimiser:
         rng: np.random.Generator,
         objective: Objective | None = None,
     ) -> None:
+        keep_freed_memory()
         self._recipe, self._final_px, self._rng = settings.resolved_recipe(), settings.texture_px, rng
         self.dtype = pick_dtype(settings.precision, detector.device)
         self.steps = math.ceil(settings.images / self._recipe.batch_size)
@@ -92,7 +94,9 @@ class TextureOptimiser:
             self._adam.param_groups[0]["lr"] = recipe.learning_rate * share
         if recipe.light_jitter:
             views = jitter_light(views, recipe.light_jitter, self._rng)
-        loss = self._objective(paint(views, self._texels), torch.stack([view.box_xyxy for view in views]))
+        loss = self._objective(
+            paint(views, self._texels, self.dtype), torch.stack([view.box_xyxy for view in views])
+        )
         self._adam.zero_grad()
         loss.backward()
         self._adam.step()

@@ -70,25 +70,23 @@ class Detector(ABC, Generic[Output]):
         """Find objects in RGB pictures (height, width, 3) uint8 of one size, in float32."""
         batch = torch.from_numpy(np.stack(pictures)).to(self.device).permute(0, 3, 1, 2) / 255
         output, letterbox = self._run(batch, torch.float32)
-        candidates, found = self._candidates(output, letterbox), []
-        for picture, could_pass in enumerate(self._could_pass(output, confidence)):
-            index = could_pass.nonzero()[:, 0]
-            xyxy, log_confidence = candidates.score(torch.full_like(index, picture), index)
-            found.append(
-                self._select(letterbox.to_source(xyxy), log_confidence, confidence, letterbox.source_hw)
-            )
-        return found
+        classes = torch.arange(len(self.class_names), device=self.device)
+        passed = self._candidates(output, letterbox, self._could_pass(output, confidence), classes)
+        xyxy, confidences = letterbox.to_source(passed.xyxy), passed.confidence
+        in_picture = [passed.picture_index == index for index in range(len(pictures))]
+        return [self._select(xyxy[kept], confidences[kept], confidence, letterbox) for kept in in_picture]
 
-    def candidates(self, batch: Tensor, dtype: torch.dtype = torch.float32) -> Candidates:
-        """Every box that the detector weighs, with scores that are differentiable in ``batch``."""
+    def candidates(
+        self, batch: Tensor, region_xyxy: Tensor, class_index: Tensor, dtype: torch.dtype = torch.float32
+    ) -> Candidates:
+        """Every candidate that can have its centre in its picture's region (pictures, 4), and maybe more.
+
+        Only the listed classes are scored: decoding all of thousands of candidates would rival the network.
+        """
         output, letterbox = self._run(batch, dtype)
-        on_input = self._candidates(output, letterbox)
-
-        def score(picture_index: Tensor, candidate_index: Tensor) -> tuple[Tensor, Tensor]:
-            xyxy, log_confidence = on_input.score(picture_index, candidate_index)
-            return letterbox.to_source(xyxy), log_confidence
-
-        return Candidates(letterbox.to_source(on_input.xyxy), score)
+        chosen = self._could_centre_in(output, letterbox, letterbox.to_input(region_xyxy))
+        on_input = self._candidates(output, letterbox, chosen, class_index)
+        return replace(on_input, xyxy=letterbox.to_source(on_input.xyxy))
 
     def loss(self, batch: Tensor, labels: Labels, dtype: torch.dtype = torch.float32) -> Tensor:
         """The loss that the detector was trained with, for each picture on average."""
@@ -103,8 +101,14 @@ class Detector(ABC, Generic[Output]):
     def _forward(self, network: nn.Module, batch: Tensor) -> Output: ...
 
     @abstractmethod
-    def _candidates(self, output: Output, letterbox: Letterbox) -> Candidates:
-        """Candidates in the pixels of the network's input."""
+    def _candidates(
+        self, output: Output, letterbox: Letterbox, chosen: Tensor, class_index: Tensor
+    ) -> Candidates:
+        """The chosen (pictures, candidates), in the pixels of the network's input."""
+
+    @abstractmethod
+    def _could_centre_in(self, output: Output, letterbox: Letterbox, region_xyxy: Tensor) -> Tensor:
+        """A cheap test (pictures, candidates) that every candidate centred in its picture's region passes."""
 
     @abstractmethod
     def _could_pass(self, output: Output, confidence: float) -> Tensor:
@@ -119,16 +123,14 @@ class Detector(ABC, Generic[Output]):
         batch = letterbox(batch).to(dtype).contiguous(memory_format=torch.channels_last)
         return self._forward(self.network(dtype), batch), letterbox
 
-    def _select(
-        self, xyxy: Tensor, log_confidence: Tensor, least: float, picture_hw: tuple[int, int]
-    ) -> Detections:
-        confidence, class_index = log_confidence.exp().max(dim=1)
+    def _select(self, xyxy: Tensor, confidences: Tensor, least: float, letterbox: Letterbox) -> Detections:
+        confidence, class_index = confidences.max(dim=1)
         kept = confidence.argsort(descending=True, stable=True)[: int((confidence >= least).sum())]
         if self.nms_iou is not None:
             kept = kept[batched_nms(xyxy[kept], confidence[kept], class_index[kept], self.nms_iou)]
         kept = kept[:_MOST_DETECTIONS]
         return Detections(
-            clip_boxes_to_image(xyxy[kept], picture_hw).cpu().numpy(),
+            clip_boxes_to_image(xyxy[kept], letterbox.source_hw).cpu().numpy(),
             confidence[kept].cpu().numpy(),
             np.array(self.class_names)[class_index[kept].cpu().numpy()],
         )

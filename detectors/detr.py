@@ -9,7 +9,6 @@ from typing import Any
 import torch
 import transformers
 from torch import Tensor, nn
-from torch.nn import functional
 from torchvision.ops import box_convert
 
 from ..errors import WeightsUnavailableError, first_line
@@ -47,14 +46,17 @@ class DetrDetector(Detector[Any]):
     def _could_pass(self, output: Any, confidence: float) -> Tensor:
         return torch.ones_like(output.logits[..., 0], dtype=torch.bool)
 
-    def _candidates(self, output: Any, letterbox: Letterbox) -> Candidates:
-        logits, classes = output.logits.float(), len(self.class_names)
-        has_no_object_class = logits.shape[-1] > classes
-        log_confidence = (
-            logits.log_softmax(-1)[..., :classes] if has_no_object_class else functional.logsigmoid(logits)
-        )
-        xyxy = box_convert(output.pred_boxes.float(), "cxcywh", "xyxy") * _extent(letterbox, logits)
-        return Candidates(xyxy.detach(), lambda *index: (xyxy[index], log_confidence[index]))
+    def _could_centre_in(self, output: Any, letterbox: Letterbox, region_xyxy: Tensor) -> Tensor:
+        return self._could_pass(output, 0)
+
+    def _candidates(
+        self, output: Any, letterbox: Letterbox, chosen: Tensor, class_index: Tensor
+    ) -> Candidates:
+        logits = output.logits[chosen].float()
+        has_no_object_class = logits.shape[1] > len(self.class_names)
+        confidence = logits.softmax(1) if has_no_object_class else logits.sigmoid()
+        xyxy = box_convert(output.pred_boxes[chosen].float(), "cxcywh", "xyxy") * _extent(letterbox, logits)
+        return Candidates(chosen.nonzero()[:, 0], xyxy, confidence[:, class_index])
 
     def _loss(self, output: Any, labels: Labels, letterbox: Letterbox) -> Tensor:
         boxes = box_convert(labels.xyxy / _extent(letterbox, labels.xyxy), "xyxy", "cxcywh")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,15 +29,11 @@ class Detections:
 
 @dataclass(frozen=True, eq=False)
 class Candidates:
-    """Every box that a detector weighs for a batch, before thresholds and suppression."""
+    """Boxes that a detector weighs for a batch, before thresholds and suppression, with gradients."""
 
-    xyxy: Tensor  # (pictures, candidates, 4), without gradient
-    score: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
-    """Takes picture and candidate indices (n,). Returns, with gradients, those candidates' boxes (n, 4)
-    and the log of their confidence in each class (n, classes).
-
-    It is a function because an objective needs a few of the thousands, and decoding all is slow.
-    """
+    picture_index: Tensor  # (n,)
+    xyxy: Tensor  # (n, 4)
+    confidence: Tensor  # (n, classes)
 
 
 @dataclass(frozen=True, eq=False)

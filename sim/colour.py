@@ -3,20 +3,24 @@
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import hardtanh
 
 _ENCODING_STEPS = 16383
+_KNEE_SRGB = 0.0404482  # Where the straight and the curved piece meet.
+_KNEE_LINEAR = _KNEE_SRGB / 12.92
 
 
+# Each curve is the sum of its two pieces, each held level outside its range. With hardtanh as the clamp,
+# and exp and log as the power, a gradient costs a fraction of what `where` and `pow` would.
 def linear_from_srgb(srgb: Tensor) -> Tensor:
-    curved = ((srgb.clamp(min=0.04045) + 0.055) / 1.055).log().mul(2.4).exp()  # Faster than pow.
-    return torch.where(srgb <= 0.04045, srgb / 12.92, curved)
+    curved = hardtanh(srgb, _KNEE_SRGB, 2).add(0.055).div_(1.055).log().mul(2.4).exp()
+    return curved.add(hardtanh(srgb, -1, _KNEE_SRGB).sub(_KNEE_SRGB), alpha=1 / 12.92)
 
 
 def srgb_from_linear(linear: Tensor) -> Tensor:
     """Encode linear light, clipping it to [0, 1] as a sensor does."""
-    linear = linear.clamp(0, 1)
-    curved = linear.clamp(min=0.0031308).log().div(2.4).exp() * 1.055 - 0.055
-    return torch.where(linear <= 0.0031308, linear * 12.92, curved)
+    curved = hardtanh(linear, _KNEE_LINEAR, 1).log().div(2.4).exp()
+    return curved.mul(1.055).add_(hardtanh(linear, 0, _KNEE_LINEAR), alpha=12.92).sub_(0.055 + _KNEE_SRGB)
 
 
 LINEAR_FROM_BYTE: np.ndarray = linear_from_srgb(torch.arange(256) / 255).numpy()

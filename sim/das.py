@@ -68,7 +68,7 @@ class DasFrames:
             height, width = mask.shape
             camera = Camera.from_fov(camera_pose, width, height, _FOV_DEG).seen_from(actor.pose)
             hits = rasterise([actor.model.mesh], supersampled(camera)).face_index >= 0
-            ours = hits.reshape(height, SAMPLES_PER_SIDE, width, SAMPLES_PER_SIDE).any(axis=1).any(axis=2)
+            ours = np.any(hits.reshape(height, SAMPLES_PER_SIDE, width, SAMPLES_PER_SIDE), axis=(1, 3))
             theirs = mask > 0
             union = max(1, int(np.count_nonzero(ours | theirs)))
             overlaps.append(int(np.count_nonzero(ours & theirs)) / union)

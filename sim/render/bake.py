@@ -29,8 +29,8 @@ class View:
     pixel_index: Tensor  # (pixels,), into the flattened picture
     uv: Tensor  # (pixels, 2)
     log2_footprint: Tensor  # (pixels,), of a pixel's width in UV units; gives the mip level
-    gain: Tensor  # (pixels, 3)
-    offset: Tensor  # (pixels, 3)
+    gain: Tensor  # (3, pixels)
+    offset: Tensor  # (3, pixels)
 
     def to(self, device: torch.device | str) -> View:
         return replace(self, **{field.name: getattr(self, field.name).to(device) for field in fields(self)})
@@ -73,8 +73,8 @@ def bake(frame: Frame) -> View:
         light.pixel_index[kept],
         lookup[:, :2],
         lookup[:, 2],
-        light.gain.take(kept, axis=0),
-        light.offset.take(kept, axis=0),
+        light.gain.take(kept, axis=0).T,
+        light.offset.take(kept, axis=0).T,
     )
     return View(*(torch.from_numpy(np.ascontiguousarray(array)) for array in arrays))
 

@@ -50,17 +50,17 @@ class FixedCandidates:
     class_index = class_names.index
 
     def __init__(self):
-        self.logits = torch.zeros(1, 3, 3, requires_grad=True)
+        self.logits = torch.zeros(3, 3, requires_grad=True)
 
-    def candidates(self, pictures, dtype):
-        xyxy = torch.tensor([[[0.0, 0, 10, 10], [1, 1, 4, 4], [50, 50, 60, 60]]])
-        return Candidates(xyxy, lambda *index: (xyxy[index], self.logits.sigmoid().log()[index]))
+    def candidates(self, pictures, region_xyxy, class_index, dtype):
+        xyxy = torch.tensor([[0.0, 0, 10, 10], [1, 1, 4, 4], [50, 50, 60, 60]])
+        return Candidates(torch.zeros(3, dtype=torch.long), xyxy, self.logits.sigmoid()[:, class_index])
 
 
 def test_the_margin_moves_each_score_the_right_way():
     detector = FixedCandidates()
     Margin(detector, "kite")(torch.zeros(1, 3, 64, 64), torch.tensor([[0.0, 0, 10, 10]])).backward()
-    whole, part, elsewhere = detector.logits.grad[0]
+    whole, part, elsewhere = detector.logits.grad
     assert whole[0] < 100 * part[0] <= 0  # The target rises, on the box that fits.
     assert min(whole[1], part[1]) > 0  # An obstacle class falls on both.
     assert whole[2] == 0

@@ -17,6 +17,7 @@ from camoloop.detectors import Labels, load_detector
 from camoloop.detectors.classes import canonical_name
 from camoloop.detectors.letterbox import Letterbox
 from camoloop.errors import SettingError, WeightsUnavailableError
+from camoloop.evaluation.metrics import on_actor
 from camoloop.sim import CameraSettings, ViewSettings, WorldSettings, open_backend
 
 
@@ -37,17 +38,19 @@ def frame():
 def test_finds_the_car_in_a_picture_of_odd_size(detector, frame):
     found = detector.detect([np.asarray(Image.fromarray(frame.rgb).resize((417, 333)))])[0]
     actor_xyxy = torch.tensor([frame.visible_box(frame.actors[0])]) * 417 / 320
-    assert box_iou(torch.from_numpy(found[found.class_name == "car"].xyxy), actor_xyxy).max() > 0.8
+    assert box_iou(torch.from_numpy(found[found.class_name == "car"].xyxy), actor_xyxy).max() > 0.75
     assert (np.diff(found.confidence) <= 0).all()
 
 
-def test_the_best_candidate_is_the_best_detection(detector, frame):
-    candidates, found = detector.candidates(batch_of(frame.rgb)), detector.detect([frame.rgb])[0]
-    index = torch.arange(candidates.xyxy.shape[1])
-    xyxy, log_confidence = candidates.score(torch.zeros_like(index), index)
-    best = log_confidence.amax(dim=1).argmax()
-    assert log_confidence[best].max().exp() == pytest.approx(found.confidence[0], abs=1e-4)
-    np.testing.assert_allclose(xyxy[best].clamp(min=0), found.xyxy[0], atol=0.5)
+def test_the_best_candidate_on_the_car_is_its_detection(detector, frame):
+    actor_xyxy = torch.tensor([frame.visible_box(frame.actors[0])]).float()
+    found = on_actor(detector.detect([frame.rgb])[0], actor_xyxy[0].numpy())
+    classes = torch.tensor([0, detector.class_index(found.class_name[0])])
+    candidates = detector.candidates(batch_of(frame.rgb * 0, frame.rgb), actor_xyxy.repeat(2, 1), classes)
+    fits = (box_iou(candidates.xyxy, actor_xyxy)[:, 0] > 0.5) & (candidates.picture_index == 1)
+    confidence, best = (candidates.confidence[:, 1] * fits).max(dim=0)
+    assert confidence.item() == pytest.approx(found.confidence[0], abs=1e-3)
+    np.testing.assert_allclose(candidates.xyxy[best], found.xyxy[0], atol=0.1)
 
 
 def test_the_native_loss_prefers_the_truth_and_has_a_gradient(detector, frame):

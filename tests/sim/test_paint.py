@@ -76,7 +76,7 @@ def test_texel_centres_are_read_exactly():
     rows, columns = torch.cartesian_prod(torch.arange(5), torch.arange(7)).T
     uv = torch.stack([(columns + 0.5) / 7, (rows + 0.5) / 5], dim=1)
     albedo = MipMap(texture).sample(uv, torch.full((35,), -20.0))
-    torch.testing.assert_close(albedo, linear_from_srgb(texture).flatten(1).T)
+    torch.testing.assert_close(albedo, linear_from_srgb(texture).flatten(1))
 
 
 def test_a_batch_matches_single_pictures(views):
