@@ -13,7 +13,7 @@ import gymnasium
 import numpy as np
 import torch
 
-from camoloop.attack import AttackSettings, TextureOptimiser
+from camoloop.attack import TextureOptimiser
 from camoloop.detectors import Detector, load_detector
 from camoloop.envs import PaintActor
 from camoloop.scenarios import load_scenario
@@ -35,25 +35,31 @@ def bare_network(detector: Detector, shape: tuple[int, ...], dtype: torch.dtype,
 
 def texture_steps(weights: str, seed: int) -> Iterator[Case]:
     """Steps of the tact scenario at full texture resolution: paint, detector, objective and Adam."""
-    for size_px, objective, precision in [
-        (320, "margin", "auto"),
-        (320, "native", "auto"),
-        (320, "margin", "fp32"),
-        (640, "margin", "auto"),
-    ]:
-        world = load_scenario("tact", [f"camera.width_px={size_px}", f"camera.height_px={size_px}"]).world
-        detector = load_detector(weights, size_px)
-        views = [
-            bake(frame).to(detector.device) for frame in open_backend(world, seed=seed).frames("train", 64)
-        ]
+    for override in (
+        "",
+        "attack.objective=native",
+        "attack.precision=fp32",
+        "attack.batch_size=8",
+        "attack.batch_size=1",
+        "detector.size=640 camera.width_px=640 camera.height_px=640",
+    ):
         # With a schedule of one step, the coarse stages are over at once.
-        settings = AttackSettings(objective=objective, precision=precision, images=1, batch_size=8)
-        optimiser = TextureOptimiser(views, detector, settings, np.random.default_rng(seed))
-        bare = bare_network(detector, (8, 3, size_px, size_px), optimiser.dtype, backward=True)
-        yield f"Texture step, {objective}, 8 x {size_px} px, {optimiser.dtype}", optimiser.step, bare
+        scenario = load_scenario("tact", ["attack.images=1", *override.split()])
+        detector, size_px = load_detector(weights, scenario.detector.size), scenario.detector.size
+        frames = open_backend(scenario.world, seed=seed).frames("train", 64)
+        views, recipe = (
+            [bake(frame).to(detector.device) for frame in frames],
+            scenario.attack.resolved_recipe(),
+        )
+        optimiser = TextureOptimiser(views, detector, scenario.attack, np.random.default_rng(seed))
+        bare = bare_network(
+            detector, (recipe.batch_size, 3, size_px, size_px), optimiser.dtype, backward=True
+        )
+        name = f"{recipe.objective}, {recipe.batch_size} x {size_px} px, {str(optimiser.dtype).removeprefix('torch.')}"
+        yield f"Texture step: {name}", optimiser.step, bare
 
 
-def frames(weights: str, seed: int) -> Iterator[Case]:
+def drive_steps(weights: str, seed: int) -> Iterator[Case]:
     """Whole Gymnasium steps, physics included, over drives that end at the actor's bumper."""
     texture = Texture.noise(256, np.random.default_rng(seed))
     for width_px, height_px in [(640, 384), (1280, 768)]:
@@ -63,7 +69,7 @@ def frames(weights: str, seed: int) -> Iterator[Case]:
         for paint in ("plain", "painted"):
             env = gymnasium.make("camoloop/Street-v0", world=world, perception_hz=5)
             steps = _drive(PaintActor(env, texture) if paint == "painted" else env, seed)
-            yield f"Frame, {paint}, {width_px} x {height_px}", steps.__next__, bare
+            yield f"Frame: {paint}, {width_px} x {height_px}", steps.__next__, bare
 
 
 def _drive(env: gymnasium.Env, seed: int) -> Iterator[None]:
@@ -89,7 +95,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=90)
     arguments = parser.parse_args()
     print("| Work | Median (ms) | Bare detector (ms) | Ratio |\n|---|---|---|---|")
-    for cases in (texture_steps, frames):
+    for cases in (texture_steps, drive_steps):
         for name, ours, bare in cases(arguments.weights, arguments.seed):
             pairs = [(seconds(ours), seconds(bare)) for _ in range(3 + arguments.repeats)][3:]
             ours_ms, bare_ms = (1000 * statistics.median(times) for times in zip(*pairs, strict=True))

@@ -3,9 +3,8 @@
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 
 import numpy as np
 import torch
@@ -15,7 +14,8 @@ from ..frame import Actor, Frame, Lighting, PaintLight
 from ..geometry import Camera, footprint_m
 from ..mesh import Mesh
 from .rasterise import rasterise, supersampled
-from .shade import Eye, Film, Surfaces, develop, shade
+from .film import BLOCK_SIDE_PX, Film, develop
+from .shade import Eye, Surfaces, shade
 from .shadows import Shadows, cast_shadows
 from .sky import Sky, as_vector, sky_for
 
@@ -33,41 +33,38 @@ class Scene:
     footprints_m: Sequence[np.ndarray]  # Of the vehicles that are part of the scenery.
     shadowed_region_m: np.ndarray  # (n, 3) points around all that should receive shadows
     lighting: Lighting
+    _staged: dict[tuple[Actor, ...], tuple[list[Mesh], Shadows]] = field(default_factory=dict, repr=False)
 
     def render(self, camera: Camera, actors: Sequence[Actor], time_s: float = 0.0) -> Frame:
         """Photograph the scene with one or more actors in it."""
-        meshes = [self.scenery, *(actor.model.mesh.placed(actor.pose) for actor in actors)]
-        shadows = (self._scenery_shadows, self._actor_shadows(actors, meshes[1:]))
-        surfaces, sky = _surfaces(meshes, actors), self._sky
-        shape = camera.height_px, camera.width_px
+        actors, sky = tuple(actors), self._sky
+        if actors not in self._staged:  # Actors that stand still keep their meshes and shadows.
+            self._staged.clear()
+            placed = [actor.model.mesh.placed(actor.pose) for actor in actors]
+            self._staged[actors] = [self.scenery, *placed], self._actor_shadows(actors, placed)
+        meshes, actor_shadows = self._staged[actors]
+        surfaces, shadows = _surfaces(meshes, actors), (self._scenery_shadows, actor_shadows)
+        shape = height_px, width_px = camera.height_px, camera.width_px
         rgb, depth_m = np.empty((*shape, 3), np.uint8), np.full(shape, np.inf, np.float32)
         instance_ids = np.empty(shape, np.uint16)
 
         def render_strip(left: int, right: int) -> PaintLight:
-            strip = camera.cropped(left, 0, right, camera.height_px)
+            strip = camera.cropped(left, 0, left + _whole_blocks(right - left), _whole_blocks(height_px))
             fragments = rasterise(meshes, supersampled(strip), cull_first=True)
-            film, eye = _blank_film(strip), _eye(strip)
+            film, eye = Film.blank(strip.height_px, strip.width_px), _eye(strip)
             last_face = fragments.face_index.max()
             for mesh in surfaces:
                 if mesh.first_face <= max(last_face, 0):
                     shade(fragments.face_index, fragments.nearness, mesh, eye, sky, shadows, film)
-            develop(
-                film.radiance,
-                fragments.nearness,
-                BYTE_FROM_LINEAR,
-                rgb[:, left:right],
-                depth_m[:, left:right],
-            )
-            instance_ids[:, left:right] = film.instance_ids
-            return _paint_light(film, left, camera.width_px)
+            part = np.s_[:, left:right]
+            develop(film.radiance, fragments.nearness, BYTE_FROM_LINEAR, rgb[part], depth_m[part])
+            instance_ids[part] = film.instance_ids[:height_px, : right - left]
+            film.instance_ids[height_px:] = film.instance_ids[:, right - left :] = 0
+            return _paint_light(film, left, width_px)
 
-        edges = np.linspace(0, camera.width_px, _STRIPS + 1).astype(int).tolist()
-        # A pool per frame, where Numba's own would stay alive and make forking unsafe.
-        with ThreadPoolExecutor(min(torch.get_num_threads(), os.cpu_count() or 1)) as pool:
-            strips = list(pool.map(render_strip, *zip(*pairwise(edges), strict=True)))
-        return Frame(
-            rgb, instance_ids, camera, tuple(actors), depth_m, self.lighting, time_s, _joined(strips)
-        )
+        edges = np.linspace(0, width_px, _STRIPS + 1).astype(int).tolist()
+        strips = list(_pool(os.getpid(), torch.get_num_threads()).map(render_strip, edges, edges[1:]))
+        return Frame(rgb, instance_ids, camera, actors, depth_m, self.lighting, time_s, _joined(strips))
 
     @cached_property
     def _sky(self) -> Sky:
@@ -109,15 +106,20 @@ def _eye(camera: Camera) -> Eye:
     return Eye(position_m, forward, camera.ray_from_pixel, 1 / camera.focal_px[0])
 
 
-def _blank_film(camera: Camera) -> Film:
-    shape = camera.height_px, camera.width_px
-    radiance, paint_gain, paint_radiance = np.zeros((3, *shape, 3), np.float32)
-    return Film(radiance, np.zeros(shape, np.uint16), paint_gain, paint_radiance)
+def _whole_blocks(length_px: int) -> int:
+    return length_px + -length_px % BLOCK_SIDE_PX
+
+
+@cache
+def _pool(process_id: int, threads: int) -> ThreadPoolExecutor:
+    """Each process has its own, since a fork inherits no threads. Numba's pool would make forking unsafe."""
+    return ThreadPoolExecutor(threads, "camoloop-render")
 
 
 def _paint_light(film: Film, left: int, picture_width_px: int) -> PaintLight:
     """The light on paint in a strip of the picture that starts at column ``left``."""
-    index = np.flatnonzero(film.paint_gain[..., 1] > 0)
+    index = np.flatnonzero(film.instance_ids != 0)
+    index = index[film.paint_gain.take(3 * index + 1) > 0]
     radiance, gain, scattered = (
         plane.reshape(-1, 3).take(index, axis=0)
         for plane in (film.radiance, film.paint_gain, film.paint_radiance)

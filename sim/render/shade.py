@@ -1,6 +1,7 @@
 """The shader: sun, sky, gloss, shadows, wet ground, headlights and fog.
 
-Each face that a pixel's samples meet is shaded once, and weighted by its share of the samples.
+Each face is shaded once for all its samples in a block of pixels, which leaves outlines sharp.
+Actors, and scenery in which a shadow ends, are shaded once for each pixel.
 """
 
 import math
@@ -8,7 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .rasterise import SAMPLES_PER_SIDE
+from .film import (
+    BLOCK_PIXELS,
+    BLOCK_SIDE_PX,
+    Block,
+    Film,
+    centroid,
+    deposit,
+    first_face,
+    in_pixel,
+    pixel_at,
+    samples_between,
+)
 from .shadows import Shadows
 from .sky import Sky
 from .vectors import (
@@ -28,7 +40,6 @@ from .vectors import (
     subtract,
 )
 
-_SAMPLES = SAMPLES_PER_SIDE**2
 _NOISE_SIZE = 64
 _NOISE = np.random.default_rng(0).uniform(-1, 1, (_NOISE_SIZE, _NOISE_SIZE)).astype(np.float32)
 _GROUND_LEVEL_M = 0.2  # Road and pavements lie below this height.
@@ -54,15 +65,6 @@ class Surfaces(NamedTuple):
     instance_id: int
 
 
-class Film(NamedTuple):
-    """What the shader adds to, as arrays (height, width, ...) in linear light."""
-
-    radiance: np.ndarray
-    instance_ids: np.ndarray
-    paint_gain: np.ndarray
-    paint_radiance: np.ndarray  # The part of the radiance that paint scatters.
-
-
 @kernel
 def shade(
     face_index: np.ndarray,
@@ -75,65 +77,56 @@ def shade(
 ) -> None:
     """Add the light from one mesh's fragments to the film."""
     lowest = surfaces.first_face if surfaces.first_face else -1
-    end = surfaces.first_face + len(surfaces.corners_m)
-    for row in range(film.radiance.shape[0]):
-        for column in range(film.radiance.shape[1]):
-            shaded = 0  # One bit for each sample.
-            for sample in range(_SAMPLES):
-                label = face_index[_sample_at(row, column, sample)]
-                if shaded >> sample & 1 or not lowest <= label < end:
-                    continue
-                count, sum_x, sum_y, sum_nearness = 0, 0.0, 0.0, 0.0
-                for other in range(sample, _SAMPLES):
-                    at = _sample_at(row, column, other)
-                    if face_index[at] == label:
-                        shaded |= 1 << other
-                        count += 1
-                        sum_x, sum_y, sum_nearness = sum_x + at[1], sum_y + at[0], sum_nearness + nearness[at]
-                x, y = (sum_x / count + 0.5) / SAMPLES_PER_SIDE, (sum_y / count + 0.5) / SAMPLES_PER_SIDE
-                ray, weight = pixel_ray(eye.ray_from_pixel, x, y), count / _SAMPLES
-                if label < 0:
-                    _deposit(film.radiance, row, column, scale(_open_sky(sky, normalised(ray)), weight))
-                    continue
-                face = label - surfaces.first_face
-                albedo, gain, offset = _surface(surfaces, face, eye, ray, count / sum_nearness, sky, shadows)
-                scattered = scale(multiply(albedo, gain), weight)
-                _deposit(film.radiance, row, column, add(scattered, scale(offset, weight)))
-                if surfaces.instance_id:
-                    film.instance_ids[row, column] = surfaces.instance_id
-                if face < len(surfaces.paintable) and surfaces.paintable[face]:
-                    _deposit(film.paint_gain, row, column, scale(gain, weight))
-                    _deposit(film.paint_radiance, row, column, scattered)
+    highest = surfaces.first_face + len(surfaces.corners_m) - 1
+    for row in range(0, film.radiance.shape[0], BLOCK_SIDE_PX):
+        for column in range(0, film.radiance.shape[1], BLOCK_SIDE_PX):
+            block = row, column
+            waiting = samples_between(face_index, block, lowest, highest)
+            while waiting:
+                label = first_face(face_index, block, waiting)
+                of_face, face = samples_between(face_index, block, label, label), label - surfaces.first_face
+                waiting &= ~of_face
+                # Pixel -1 stands for the whole block, so that the shader is inlined only once.
+                for pixel in range(0 if surfaces.instance_id else -1, BLOCK_PIXELS):
+                    samples = of_face if pixel < 0 else in_pixel(of_face, pixel)
+                    if not samples:
+                        continue
+                    x, y, mean_nearness = centroid(nearness, block, samples)
+                    ray = pixel_ray(eye.ray_from_pixel, x, y)
+                    if label < 0:
+                        deposit(film.radiance, block, samples, _open_sky(sky, normalised(ray)))
+                        break
+                    albedo, gain, offset, shadow_ends = _surface(
+                        surfaces, face, eye, ray, 1 / mean_nearness, sky, shadows
+                    )
+                    if pixel < 0 and shadow_ends:
+                        continue
+                    deposit(film.radiance, block, samples, add(multiply(albedo, gain), offset))
+                    if pixel < 0:
+                        break
+                    if surfaces.instance_id:
+                        _record_actor(film, surfaces, face, block, pixel, samples, albedo, gain)
 
 
-@kernel
-def develop(
-    radiance: np.ndarray, nearness: np.ndarray, table: np.ndarray, rgb: np.ndarray, depth_m: np.ndarray
+@inlined
+def _record_actor(
+    film: Film,
+    surfaces: Surfaces,
+    face: int,
+    block: Block,
+    pixel: int,
+    samples: int,
+    albedo: Vector,
+    gain: Vector,
 ) -> None:
-    """Encode radiance through a look-up table over [0, 1], and keep each pixel's nearest depth."""
-    for row in range(rgb.shape[0]):
-        for column in range(rgb.shape[1]):
-            for channel in range(3):
-                step = saturate(radiance[row, column, channel]) * (len(table) - 1) + 0.5
-                rgb[row, column, channel] = table[np.uint64(step)]
-            nearest = 0.0
-            for sample in range(_SAMPLES):
-                nearest = max(nearest, nearness[_sample_at(row, column, sample)])
-            if nearest > 0:
-                depth_m[row, column] = 1 / nearest
-
-
-@inlined
-def _sample_at(row: int, column: int, sample: int) -> tuple[np.uint64, np.uint64]:
-    down, across = divmod(sample, SAMPLES_PER_SIDE)
-    return np.uint64(row * SAMPLES_PER_SIDE + down), np.uint64(column * SAMPLES_PER_SIDE + across)
-
-
-@inlined
-def _deposit(plane: np.ndarray, row: int, column: int, light: Vector) -> None:
-    plane[row, column, 0] += light[0]
-    plane[row, column, 1] += light[1]
-    plane[row, column, 2] += light[2]
+    row, column = pixel_at(block, pixel)
+    if not film.instance_ids[row, column]:
+        for channel in range(3):
+            film.paint_gain[row, column, channel] = film.paint_radiance[row, column, channel] = 0
+    film.instance_ids[row, column] = surfaces.instance_id
+    if face < len(surfaces.paintable) and surfaces.paintable[face]:
+        deposit(film.paint_gain, block, samples, gain)
+        deposit(film.paint_radiance, block, samples, multiply(albedo, gain))
 
 
 @inlined
@@ -145,8 +138,11 @@ def _surface(
     depth_m: float,
     sky: Sky,
     shadows: tuple[Shadows, Shadows],
-) -> tuple[Vector, Vector, Vector]:
-    """Albedo, gain and offset where a ray meets a face. Its colour is albedo * gain + offset."""
+) -> tuple[Vector, Vector, Vector, bool]:
+    """Albedo, gain and offset where a ray meets a face, and whether a shadow ends there.
+
+    Its colour is albedo * gain + offset.
+    """
     point_m = add(eye.position_m, scale(ray, depth_m))
     ray_length = math.sqrt(dot(ray, ray))
     direction, distance_m = scale(ray, 1 / ray_length), depth_m * ray_length
@@ -156,11 +152,12 @@ def _surface(
     albedo = np.float64(finish[face, 0]), np.float64(finish[face, 1]), np.float64(finish[face, 2])
     gloss, grain, glow = float(np.float64(finish[face, 3])), finish[face, 4], finish[face, 5]
 
-    mottling, open_sky = 1.0, 1.0
+    mottling, open_sky, cover = 1.0, 1.0, 0.0
     if grain > 0:
         mottling += grain * _mottle(point_m, normal, distance_m * eye.pixel_rad / max(facing, 0.05))
     if point_m[2] < _GROUND_LEVEL_M and normal[2] > 0.99:
-        open_sky = 1 - 0.93 * max(_ground_cover(shadows[0], point_m), _ground_cover(shadows[1], point_m))
+        cover = max(_ground_cover(shadows[0], point_m), _ground_cover(shadows[1], point_m))
+        open_sky = 1 - 0.93 * cover
         if sky.wetness > 0:
             puddle = saturate(sky.wetness * (0.75 + 0.5 * _noise(point_m[0] * 0.3, point_m[1] * 0.8)))
             gloss, mottling = 0.6 * puddle * open_sky**2, mottling * (1 - 0.55 * puddle)
@@ -186,7 +183,12 @@ def _surface(
         gain = scale(gain, 1 - reflectance)
 
     clear = _fade(distance_m * sky.fog_per_m)
-    return albedo, scale(gain, clear), mix(sky.horizon, offset, clear)
+    return (
+        albedo,
+        scale(gain, clear),
+        mix(sky.horizon, offset, clear),
+        cover > 0.002 or 0.001 < sunlit < 0.999,
+    )
 
 
 @inlined
