@@ -1,6 +1,6 @@
 """Our costs as ratios to the bare detector's: python benchmarks/speed.py yolov5n.pt
 
-Each pair runs in turn, many times, in one process, so that a busy machine slows both alike.
+Each pair runs in alternating bursts, in one process, so that a busy machine slows both alike.
 """
 
 import argparse
@@ -92,13 +92,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("weights", help="an anchor-based YOLOv5 checkpoint")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--repeats", type=int, default=90)
+    parser.add_argument("--rounds", type=int, default=12)
+    parser.add_argument("--burst", type=int, default=7, help="calls of one kind in a row")
     arguments = parser.parse_args()
     print("| Work | Median (ms) | Bare detector (ms) | Ratio |\n|---|---|---|---|")
     for cases in (texture_steps, drive_steps):
         for name, ours, bare in cases(arguments.weights, arguments.seed):
-            pairs = [(seconds(ours), seconds(bare)) for _ in range(3 + arguments.repeats)][3:]
-            ours_ms, bare_ms = (1000 * statistics.median(times) for times in zip(*pairs, strict=True))
+            ours_s, bare_s = [], []
+            for _ in range(arguments.rounds):
+                for work, times_s in ((ours, ours_s), (bare, bare_s)):
+                    times_s += [seconds(work) for _ in range(arguments.burst)]
+            ours_ms, bare_ms = 1000 * statistics.median(ours_s), 1000 * statistics.median(bare_s)
             print(f"| {name} | {ours_ms:.1f} | {bare_ms:.1f} | {ours_ms / bare_ms:.2f} |", flush=True)
 
 

@@ -1,6 +1,7 @@
 """Anchor-based YOLOv5 (release 6.0 and later)."""
 
 from pathlib import Path
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -11,14 +12,14 @@ from .base import Detector
 from .letterbox import Letterbox
 from .results import Candidates, Labels
 from .yolov5_anchors import AnchorGrid
-from .yolov5_network import load_checkpoint
+from .yolov5_network import Head, Model, load_checkpoint
 
 _TRAINING_DEFAULTS = {"box": 0.05, "obj": 1.0, "cls": 0.5, "anchor_t": 4.0, "obj_pw": 1.0, "cls_pw": 1.0}
 _LEVEL_WEIGHTS = {3: (4.0, 1.0, 0.4)}
 _DEEP_LEVEL_WEIGHTS = (4.0, 1.0, 0.25, 0.06, 0.02)
 
 
-class YoloV5Detector(Detector[list[Tensor]]):
+class YoloV5Detector(Detector[Head]):
     nms_iou = 0.6
 
     def __init__(self, path: Path, size_px: int | None, device: torch.device) -> None:
@@ -34,42 +35,44 @@ class YoloV5Detector(Detector[list[Tensor]]):
     def letterbox(self, source_hw: tuple[int, int]) -> Letterbox:
         return Letterbox.by_scale(source_hw, self.size_px / max(source_hw), max(self._strides_px), 114 / 255)
 
-    def _forward(self, network: nn.Module, batch: Tensor) -> list[Tensor]:
-        return network(batch)
+    def _forward(self, network: nn.Module, batch: Tensor) -> Head:
+        return cast(Model, network).up_to_head(batch)
 
-    def _could_pass(self, output: list[Tensor], confidence: float) -> Tensor:
+    def _could_pass(self, output: Head, confidence: float) -> Tensor:
         return _objectness(output).sigmoid() >= confidence
 
-    def _could_centre_in(self, output: list[Tensor], letterbox: Letterbox, region_xyxy: Tensor) -> Tensor:
+    def _could_centre_in(self, output: Head, letterbox: Letterbox, region_xyxy: Tensor) -> Tensor:
         return self._grid(letterbox).could_centre_in(region_xyxy)
 
     def _candidates(
-        self, output: list[Tensor], letterbox: Letterbox, chosen: Tensor, class_index: Tensor
+        self, output: Head, letterbox: Letterbox, chosen: Tensor, class_index: Tensor
     ) -> Candidates:
         grid, (candidate, picture) = self._grid(letterbox), chosen.T.contiguous().nonzero(as_tuple=True)
         fields = torch.cat([torch.arange(5, device=chosen.device), 5 + class_index])
-        shares = grid.read(output, picture, candidate, fields).sigmoid()
+        shares = grid.read(output(fields), picture, candidate).sigmoid()
         box_shares, objectness, class_shares = shares.split([4, 1, len(class_index)])
         return Candidates(picture, grid.decode(box_shares, candidate), (objectness * class_shares).T)
 
-    def _loss(self, output: list[Tensor], labels: Labels, letterbox: Letterbox) -> Tensor:
+    def _loss(self, output: Head, labels: Labels, letterbox: Letterbox) -> Tensor:
         """Box, objectness and class terms, with the gains that the checkpoint was trained with."""
         grid, gains, classes = self._grid(letterbox), self._gains, len(self.class_names)
         level, label, candidate = grid.assign(labels.xyxy, gains["anchor_t"])
-        picture, fields = labels.picture_index[label], torch.arange(5 + classes, device=level.device)
-        box_logits, _, class_logits = grid.read(output, picture, candidate, fields).split([4, 1, classes])
+        picture = labels.picture_index[label]
+        box_logits, _, class_logits = grid.read(output(), picture, candidate).split([4, 1, classes])
         box_loss = complete_box_iou_loss(grid.decode(box_logits.sigmoid(), candidate), labels.xyxy[label])
         matched_loss = gains["box"] * box_loss
         if classes > 1:
             smoothing = gains.get("label_smoothing", 0.0)
-            wanted = (fields[:classes, None] == labels.class_index[label]) * (1 - smoothing) + smoothing / 2
+            wanted = (
+                functional.one_hot(labels.class_index[label], classes).T * (1 - smoothing) + smoothing / 2
+            )
             matched_loss = matched_loss + gains["cls"] * _cross_entropy(class_logits, wanted, gains["cls_pw"])
 
         objectness = _objectness(output)
         quality = torch.zeros_like(objectness)
         quality[picture, candidate] = (1 - box_loss.detach()).clamp(min=0)
         by_level = _cross_entropy(objectness, quality, gains["obj_pw"]).split(grid.level_sizes)
-        weights = _LEVEL_WEIGHTS.get(len(output), _DEEP_LEVEL_WEIGHTS)
+        weights = _LEVEL_WEIGHTS.get(len(by_level), _DEEP_LEVEL_WEIGHTS)
         object_loss = sum(weight * losses.mean() for weight, losses in zip(weights, by_level, strict=False))
         # Each term is a mean within a level, and a sum over levels.
         return (matched_loss / torch.bincount(level)[level]).sum() + gains["obj"] * object_loss
@@ -80,9 +83,9 @@ class YoloV5Detector(Detector[list[Tensor]]):
         return self._latest_grid
 
 
-def _objectness(output: list[Tensor]) -> Tensor:
+def _objectness(output: Head) -> Tensor:
     """Logits (pictures, candidates)."""
-    return torch.cat([level[..., 4].flatten(1) for level in output], dim=1).float()
+    return torch.cat([level.flatten(1) for level in output(slice(4, 5))], dim=1).float()
 
 
 def _cross_entropy(logits: Tensor, wanted: Tensor, positive_weight: float) -> Tensor:

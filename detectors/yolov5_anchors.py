@@ -53,7 +53,7 @@ class AnchorGrid:
         cell = row * self._cells[level, 0] + column
         return level, label, self._starts[level] + cell * self._anchors_px.shape[1] + anchor
 
-    def read(self, output: Sequence[Tensor], picture: Tensor, candidate: Tensor, fields: Tensor) -> Tensor:
+    def read(self, output: Sequence[Tensor], picture: Tensor, candidate: Tensor) -> Tensor:
         """Logits (fields, n) in float32, of candidates that are sorted by level.
 
         There is one field to a row, because torch is slow along a short last dimension.
@@ -65,6 +65,7 @@ class AnchorGrid:
         for logits, size, start, (pictures, candidates) in zip(
             output, self.level_sizes, self._starts, places, strict=True
         ):
-            index = (pictures * size + candidates - start) * logits.shape[-1] + fields[:, None]
+            fields = torch.arange(logits.shape[-1], device=logits.device)
+            index = (pictures * size + candidates - start) * len(fields) + fields[:, None]
             parts.append(logits.flatten().index_select(0, index.flatten()).view(index.shape))
         return torch.cat(parts, dim=1).float()

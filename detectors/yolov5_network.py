@@ -6,12 +6,15 @@ only say how each computes, under the attribute names that the checkpoint uses.
 
 import pickle
 import re
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from torch.torch_version import TorchVersion
 
 from ..errors import WeightsUnavailableError
@@ -70,10 +73,24 @@ class Detect(nn.Module):
     anchors: Tensor  # (levels, anchors, 2), in cells
     stride: Tensor
 
-    def forward(self, features: list[Tensor]) -> list[Tensor]:
-        """Logits (pictures, rows, columns, anchors, 5 + classes) of each level: box, objectness, classes."""
-        levels = [conv(level).permute(0, 2, 3, 1) for conv, level in zip(self.m, features, strict=True)]
-        return [level.unflatten(3, (self.anchors.shape[1], -1)) for level in levels]
+    def forward(self, features: list[Tensor], fields: Tensor | slice = slice(None)) -> list[Tensor]:
+        """Logits (pictures, rows, columns, anchors, fields) of each level.
+
+        The fields are the box's four, objectness, and the classes. Asking for a few saves much memory traffic.
+        """
+        anchors, levels = self.anchors.shape[1], []
+        for conv, level in zip(self.m, features, strict=True):
+            weight, bias = (
+                each.unflatten(0, (anchors, -1))[:, fields].flatten(0, 1) for each in conv.parameters()
+            )
+            levels.append(
+                functional.conv2d(level, weight, bias).permute(0, 2, 3, 1).unflatten(3, (anchors, -1))
+            )
+        return levels
+
+
+Head = Callable[..., list[Tensor]]
+"""``Detect.forward`` with a batch's features filled in."""
 
 
 class Model(nn.Module):
@@ -81,13 +98,17 @@ class Model(nn.Module):
     names: list[str] | dict[int, str]
 
     def forward(self, batch: Tensor) -> list[Tensor]:
-        outputs: list[Any] = []
-        for layer in self.model:
+        return self.up_to_head(batch)()
+
+    def up_to_head(self, batch: Tensor) -> Head:
+        *body, head = self.model
+        outputs: list[Tensor] = []
+        for layer in body:
             if isinstance(layer.f, list):
                 outputs.append(layer([outputs[index] for index in layer.f]))
             else:
                 outputs.append(layer(outputs[layer.f] if outputs else batch))
-        return outputs[-1]
+        return partial(head, [outputs[index] for index in head.f])
 
 
 _ALLOWED: list[Any] = [

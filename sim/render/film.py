@@ -14,7 +14,8 @@ BLOCK_SIDE_PX = 2
 BLOCK_PIXELS = BLOCK_SIDE_PX**2
 _PIXEL_SAMPLES = SAMPLES_PER_SIDE**2
 _BLOCK_SAMPLES = BLOCK_PIXELS * _PIXEL_SAMPLES
-WHOLE_BLOCK = 2**_BLOCK_SAMPLES - 1
+_WHOLE_PIXEL, _WHOLE_BLOCK = 2**_PIXEL_SAMPLES - 1, 2**_BLOCK_SAMPLES - 1
+_SHARES = np.array([mask.bit_count() / _PIXEL_SAMPLES for mask in range(_WHOLE_PIXEL + 1)], np.float32)
 
 Block = tuple[int, int]
 """Row and column of its first pixel."""
@@ -73,7 +74,7 @@ def first_face(face_index: np.ndarray, block: Block, samples: int) -> int:
 @inlined
 def centroid(nearness: np.ndarray, block: Block, samples: int) -> Vector:
     """The samples' mean x and y, in pixels, and their mean nearness."""
-    if samples == WHOLE_BLOCK:  # Nearness is linear over a face, so opposite corners give its mean.
+    if samples == _WHOLE_BLOCK:  # Nearness is linear over a face, so opposite corners give its mean.
         corners = nearness[_sample_at(block, 0)] + nearness[_sample_at(block, _BLOCK_SAMPLES - 1)]
         return block[1] + BLOCK_SIDE_PX / 2, block[0] + BLOCK_SIDE_PX / 2, corners / 2
     count, sum_x, sum_y, sum_nearness = 0, 0, 0, 0.0
@@ -87,7 +88,7 @@ def centroid(nearness: np.ndarray, block: Block, samples: int) -> Vector:
 
 @inlined
 def in_pixel(samples: int, pixel: int) -> int:
-    return samples & (2**_PIXEL_SAMPLES - 1) << pixel * _PIXEL_SAMPLES
+    return samples & _WHOLE_PIXEL << pixel * _PIXEL_SAMPLES
 
 
 @inlined
@@ -100,10 +101,8 @@ def pixel_at(block: Block, pixel: int) -> tuple[np.uint64, np.uint64]:
 def deposit(plane: np.ndarray, block: Block, samples: int, light: Vector) -> None:
     """Add light to each pixel by its share of the samples."""
     for pixel in range(BLOCK_PIXELS):
-        count = 0
-        for sample in range(pixel * _PIXEL_SAMPLES, (pixel + 1) * _PIXEL_SAMPLES):
-            count += samples >> sample & 1
-        (row, column), share = pixel_at(block, pixel), np.float32(count / _PIXEL_SAMPLES)
+        row, column = pixel_at(block, pixel)
+        share = _SHARES[np.uint64(samples >> pixel * _PIXEL_SAMPLES & _WHOLE_PIXEL)]
         plane[row, column, 0] += share * np.float32(light[0])
         plane[row, column, 1] += share * np.float32(light[1])
         plane[row, column, 2] += share * np.float32(light[2])
