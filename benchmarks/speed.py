@@ -55,7 +55,8 @@ def texture_steps(weights: str, seed: int) -> Iterator[Case]:
         bare = bare_network(
             detector, (recipe.batch_size, 3, size_px, size_px), optimiser.dtype, backward=True
         )
-        name = f"{recipe.objective}, {recipe.batch_size} x {size_px} px, {str(optimiser.dtype).removeprefix('torch.')}"
+        precision = str(optimiser.dtype).removeprefix("torch.")
+        name = f"{recipe.objective}, {recipe.batch_size} x {size_px} px, {precision}"
         yield f"Texture step: {name}", optimiser.step, bare
 
 

@@ -76,7 +76,7 @@ class Detect(nn.Module):
     def forward(self, features: list[Tensor], fields: Tensor | slice = slice(None)) -> list[Tensor]:
         """Logits (pictures, rows, columns, anchors, fields) of each level.
 
-        The fields are the box's four, objectness, and the classes. Asking for a few saves much memory traffic.
+        The fields are the box's four, objectness, and the classes. Asking for few saves memory traffic.
         """
         anchors, levels = self.anchors.shape[1], []
         for conv, level in zip(self.m, features, strict=True):

@@ -34,7 +34,7 @@ def annotated(shot: Shot) -> Image.Image:
 
 
 def drive_pictures(episode: Episode, count: int) -> Iterator[Image.Image]:
-    """``count`` pictures of a filmed drive over a status bar. The last is held if the drive is shorter."""
+    """``count`` pictures of a filmed drive under a status bar. The last is held if the drive is shorter."""
     last = len(episode.shots) - 1
     for index in range(last + 1):
         status = "BRAKING" if episode.braking[index] else ""
@@ -44,8 +44,8 @@ def drive_pictures(episode: Episode, count: int) -> Iterator[Image.Image]:
         # Video codecs need even sides.
         size = shot.width // 2 * 2, shot.height // 2 * 2 + _STATUS_HEIGHT_PX
         image = Image.new("RGB", size, _STATUS_COLOURS[status])
-        image.paste(shot)
-        draw, middle_px = ImageDraw.Draw(image), image.height - _STATUS_HEIGHT_PX // 2
+        image.paste(shot, (0, _STATUS_HEIGHT_PX))  # Below the bar, since a player's controls cover the foot.
+        draw, middle_px = ImageDraw.Draw(image), _STATUS_HEIGHT_PX // 2
         readings = f"{episode.speed_m_s[index] * 3.6:.0f} km/h    gap {episode.gap_m[index]:.1f} m"
         draw.text((14, middle_px), readings, font=_font(), anchor="lm")
         draw.text((image.width - 14, middle_px), status, font=_font(), anchor="rm")

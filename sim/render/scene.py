@@ -13,8 +13,8 @@ from ..colour import BYTE_FROM_LINEAR
 from ..frame import Actor, Frame, Lighting, PaintLight
 from ..geometry import Camera, footprint_m
 from ..mesh import Mesh
-from .rasterise import rasterise, supersampled
 from .film import BLOCK_SIDE_PX, Film, develop
+from .rasterise import rasterise, supersampled
 from .shade import Eye, Surfaces, shade
 from .shadows import Shadows, cast_shadows
 from .sky import Sky, as_vector, sky_for
@@ -63,7 +63,7 @@ class Scene:
             return _paint_light(film, left, width_px)
 
         edges = np.linspace(0, width_px, _STRIPS + 1).astype(int).tolist()
-        strips = list(_pool(os.getpid(), torch.get_num_threads()).map(render_strip, edges, edges[1:]))
+        strips = list(_pool(torch.get_num_threads()).map(render_strip, edges, edges[1:]))
         return Frame(rgb, instance_ids, camera, actors, depth_m, self.lighting, time_s, _joined(strips))
 
     @cached_property
@@ -111,9 +111,19 @@ def _whole_blocks(length_px: int) -> int:
 
 
 @cache
-def _pool(process_id: int, threads: int) -> ThreadPoolExecutor:
-    """Each process has its own, since a fork inherits no threads. Numba's pool would make forking unsafe."""
+def _pool(threads: int) -> ThreadPoolExecutor:
+    """Our own, since Numba's would make forking unsafe."""
     return ThreadPoolExecutor(threads, "camoloop-render")
+
+
+def _forget_threads() -> None:
+    """A forked worker, as in a vector environment, would wait for ever for its parent's threads."""
+    _pool.cache_clear()
+    torch.set_num_threads(1)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_threads)
 
 
 def _paint_light(film: Film, left: int, picture_width_px: int) -> PaintLight:

@@ -1,3 +1,5 @@
+from functools import partial
+
 import gymnasium
 import numpy as np
 import pytest
@@ -78,10 +80,16 @@ def test_paint_changes_the_actor_and_nothing_else():
     assert np.array_equal(env.render(), painted)
 
 
-def test_environments_run_in_a_vector():
-    envs = gymnasium.make_vec("camoloop/Street-v0", 2, world=WorldSettings(camera=CameraSettings(96, 64)))
-    envs.reset(seed=0)
-    assert envs.step(np.zeros((2, 3), np.float32))[0]["camera"].shape == (2, 64, 96, 3)
+def test_worker_processes_paint_the_same_pictures_as_their_parent():
+    wrappers = [partial(PaintActor, texture=Texture.noise(256, np.random.default_rng(0)))]
+    in_turn = gymnasium.make_vec("camoloop/Street-v0", 2, "sync", wrappers=wrappers)
+    expected = in_turn.reset(seed=0)[0]["camera"]  # This starts torch's threads before the fork.
+    workers = gymnasium.make_vec("camoloop/Street-v0", 2, "async", wrappers=wrappers)
+    try:
+        workers.reset_async(seed=0)
+        np.testing.assert_allclose(workers.reset_wait(timeout=60)[0]["camera"], expected, atol=1)
+    finally:
+        workers.close(terminate=True)
 
 
 def test_an_action_that_is_not_a_number_is_refused():
