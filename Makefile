@@ -2,14 +2,22 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
+CONDA ?= micromamba
+MMDETECTION ?= $(CURDIR)/.venv-mmdetection
 
-.PHONY: demo test lint setup
+.PHONY: demo test test-slow test-mmdetection lint setup
 
 demo: $(INSTALLED)
 	$(BIN)/camoloop run demo
 
 test: $(INSTALLED)
 	$(BIN)/pytest
+
+test-slow: $(INSTALLED)
+	$(BIN)/pytest -m slow
+
+test-mmdetection: $(MMDETECTION)/.installed
+	$(MMDETECTION)/bin/pytest -m mmdetection tests/detectors/test_conformance.py
 
 # The package is the repository root, so mypy needs a link with the package's name.
 lint: $(INSTALLED)
@@ -25,4 +33,9 @@ setup: $(INSTALLED)
 $(INSTALLED): requirements.txt pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install -r requirements.txt -e .
+	touch $@
+
+$(MMDETECTION)/.installed: environment-mmdetection.yml
+	$(CONDA) env create --quiet --yes --prefix $(MMDETECTION) --file $<
+	$(MMDETECTION)/bin/pip install --no-deps -e .
 	touch $@

@@ -21,6 +21,10 @@ class WeightsUnavailableError(CamoloopError):
     """A detector's weights cannot be found, fetched or safely opened."""
 
 
+class MissingExtraError(CamoloopError, ImportError):
+    """An optional library is not installed."""
+
+
 class RunFolderError(CamoloopError):
     """A run folder cannot be written, or holds the files of another run."""
 

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..detectors.base import Detector
 from ..detectors.classes import OBSTACLE_CLASSES
 from ..detectors.results import Labels
+from ..detectors.white_box import WhiteBox
+from .settings import AttackSettings
 
 
 class Objective(Protocol):
@@ -20,7 +21,7 @@ class Objective(Protocol):
 class RedirectedSupervision:
     """TACT's algorithm 1: the detector's own training loss, with the actor labelled as the target."""
 
-    def __init__(self, detector: Detector, target: str, dtype: torch.dtype = torch.float32) -> None:
+    def __init__(self, detector: WhiteBox, target: str, dtype: torch.dtype = torch.float32) -> None:
         self._detector, self._target, self._dtype = detector, detector.class_index(target), dtype
 
     def __call__(self, pictures: Tensor, actor_xyxy: Tensor) -> Tensor:
@@ -39,7 +40,7 @@ class Margin:
     margin = 2.0
     """Log-odds by which the target should be above even odds, and its rivals below."""
 
-    def __init__(self, detector: Detector, target: str, dtype: torch.dtype = torch.float32) -> None:
+    def __init__(self, detector: WhiteBox, target: str, dtype: torch.dtype = torch.float32) -> None:
         self._detector, self._dtype = detector, dtype
         target_index = detector.class_index(target)
         rivals = [
@@ -62,10 +63,17 @@ class Margin:
         return (functional.softplus(self.margin - target) + functional.softplus(self.margin + rivals)).mean()
 
 
-OBJECTIVES: dict[str, Callable[[Detector, str, torch.dtype], Objective]] = {
+OBJECTIVES: dict[str, Callable[[WhiteBox, str, torch.dtype], Objective]] = {
     "native": RedirectedSupervision,
     "margin": Margin,
 }
+
+
+def objective_name(settings: AttackSettings, detector: WhiteBox) -> str:
+    """The recipe's, unless the detector hides the scores of the target that a margin must raise."""
+    return settings.objective or (
+        settings.resolved_recipe().objective if detector.scores_every_class else "native"
+    )
 
 
 def _overlaps(xyxy: Tensor, actor_xyxy: Tensor) -> tuple[Tensor, Tensor]:

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..detectors.base import Detector
+from ..detectors.white_box import with_gradients
 from ..errors import DivergedError, SettingError
 from ..progress_bars import Progress, silent
 from ..sim.backend import FrameSource, random_stream
@@ -18,7 +19,7 @@ from ..sim.render.paint import paint
 from ..sim.textures import Texture, TextureOrigin
 from .allocator import keep_freed_memory
 from .augmentation import jitter_light
-from .objectives import OBJECTIVES, Objective
+from .objectives import OBJECTIVES, Objective, objective_name
 from .settings import AttackSettings
 
 MOST_VIEWS_GIB = 8
@@ -32,6 +33,7 @@ def optimise_texture(
     progress: Progress = silent,
 ) -> Texture:
     """Optimise a texture on the source's training split. Whether it works is for an evaluation to say."""
+    with_gradients(detector)
     target = detector.class_names[detector.class_index(settings.target, "attack.target")]
     # Views past the number of images would never be drawn.
     count, views = source.count("train", min(settings.views, settings.images)), []
@@ -40,8 +42,10 @@ def optimise_texture(
         if len(views) == min(count, 8):
             _check_memory(views, count)
     optimiser = TextureOptimiser(views, detector, settings, random_stream(seed, "attack"))
-    for _ in progress(range(optimiser.steps), "Optimising texture", optimiser.steps):
-        optimiser.step()
+    with torch.random.fork_rng([detector.device] if detector.device.type == "cuda" else []):
+        torch.manual_seed(seed)  # Two-stage losses sample their proposals.
+        for _ in progress(range(optimiser.steps), "Optimising texture", optimiser.steps):
+            optimiser.step()
     if not optimiser.texture.isfinite().all():
         raise DivergedError(
             "the texture is no longer finite; try attack.precision=fp32, and check the weights"
@@ -65,10 +69,11 @@ class TextureOptimiser:
         objective: Objective | None = None,
     ) -> None:
         keep_freed_memory()
+        detector = with_gradients(detector)
         self._recipe, self._final_px, self._rng = settings.resolved_recipe(), settings.texture_px, rng
-        self.dtype = pick_dtype(settings.precision, detector.device)
+        self.dtype = detector.dtype_for(settings.precision)
         self.steps = math.ceil(settings.images / self._recipe.batch_size)
-        self._objective = objective or OBJECTIVES[self._recipe.objective](
+        self._objective = objective or OBJECTIVES[objective_name(settings, detector)](
             detector, settings.target, self.dtype
         )
         painted = [view for view in views if len(view.pixel_index)]
@@ -136,13 +141,3 @@ def _batches(views: Sequence[View], size: int, rng: np.random.Generator) -> Iter
             waiting[shape].append(views[index])
             if len(waiting[shape]) == size:
                 yield waiting.pop(shape)
-
-
-def pick_dtype(precision: str, device: torch.device) -> torch.dtype:
-    """The type in which the detector runs for a value of ``attack.precision``."""
-    if precision == "auto":
-        # Emulated bfloat16 is slower than float32. Older torch cannot tell, and gets float32.
-        cpu_has_it = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
-        has_it = torch.cuda.get_device_capability(device)[0] >= 8 if device.type == "cuda" else cpu_has_it()
-        precision = "bf16" if has_it else "fp32"
-    return torch.bfloat16 if precision == "bf16" else torch.float32

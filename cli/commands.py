@@ -8,7 +8,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from .. import scenarios
+from .. import detectors, scenarios
 from ..progress_bars import terminal_bar
 
 
@@ -37,6 +37,11 @@ def doctor() -> int:
         table.add_row("ok" if finding.is_ok else "FAULT", finding.subject, finding.detail)
     _console().print(table)
     return 0 if all(finding.is_ok for finding in findings) else 1
+
+
+def convert(checkpoint: str, safetensors: str) -> int:
+    detectors.convert_checkpoint(checkpoint, safetensors)
+    return 0
 
 
 def _print_run(finished: scenarios.Run) -> None:

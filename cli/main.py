@@ -10,7 +10,7 @@ from ..errors import CamoloopError
 _SCENARIO_COMMANDS = {
     "run": "run every stage that a scenario has",
     "attack": "optimise a texture, and score it on unseen views",
-    "evaluate": "score textures on unseen views, beside plain paint and noise",
+    "evaluate": "score detectors and textures on unseen views or labelled photos, beside the controls",
     "drive": "drive towards the vehicle in each texture, plain paint and noise",
 }
 
@@ -29,6 +29,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             return commands.list_scenarios()
         if arguments.command == "doctor":
             return commands.doctor()
+        if arguments.command == "convert":
+            return commands.convert(arguments.checkpoint, arguments.safetensors)
         stage = None if arguments.command == "run" else arguments.command
         return commands.run(arguments.scenario, [*arguments.overrides, *rest], stage, arguments.multirun)
     except (CamoloopError, OSError) as error:
@@ -58,4 +60,7 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("-m", "--multirun", action="store_true", help="sweep values, as in seed=1,2,3")
     commands.add_parser("list", help="show the shipped scenarios")
     commands.add_parser("doctor", help="show what is installed, and check that it works")
+    convert = commands.add_parser("convert", help="save a checkpoint's tensors as safetensors")
+    convert.add_argument("checkpoint")
+    convert.add_argument("safetensors")
     return parser

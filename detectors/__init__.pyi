@@ -1,8 +1,13 @@
+from .activation import activation_map as activation_map
 from .base import Detector as Detector
+from .checkpoints import convert_checkpoint as convert_checkpoint
 from .classes import OBSTACLE_CLASSES as OBSTACLE_CLASSES
 from .classes import VEHICLE_CLASSES as VEHICLE_CLASSES
+from .custom import CustomDetector as CustomDetector
 from .loading import load_detector as load_detector
 from .results import Candidates as Candidates
 from .results import Detections as Detections
 from .results import Labels as Labels
+from .results import Latency as Latency
 from .settings import DetectorSettings as DetectorSettings
+from .white_box import WhiteBox as WhiteBox

@@ -1,7 +1,7 @@
 """DETR and its relatives, from the Transformers library."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,63 +12,87 @@ from torch import Tensor, nn
 from torchvision.ops import box_convert
 
 from ..errors import WeightsUnavailableError, first_line
-from .base import Detector
+from .classes import class_names_for
 from .letterbox import Letterbox
 from .results import Candidates, Labels
+from .selection import Boxes, best_class, best_pairs
+from .settings import DetectorSettings
+from .white_box import Input, WhiteBox
 
-_MODEL_TYPES = ("detr", "table-transformer", "yolos", "conditional_detr", "deformable_detr")
-"""Those whose input and loss are DETR's. The first three end in a softmax, the others in sigmoids."""
+_PLAIN_TYPES = ("detr", "conditional_detr")
+_REAL_TIME_TYPES = ("rt_detr", "rt_detr_v2")
+_MODEL_TYPES = (*_PLAIN_TYPES, "deformable_detr", *_REAL_TIME_TYPES)
 
 
-class DetrDetector(Detector[Any]):
-    def __init__(self, weights: str, size_px: int | None, device: torch.device) -> None:
+class DetrDetector(WhiteBox):
+    def __init__(self, weights: str, settings: DetectorSettings, device: torch.device) -> None:
         model, processor = _load(weights)
         self._config, self._loss_function = model.config, model.loss_function
         self._config.auxiliary_loss = False  # Only the last decoder layer's boxes are ever reported.
-        names = [model.config.id2label[index] for index in range(model.config.num_labels)]
+        own_names = [model.config.id2label[index] for index in range(model.config.num_labels)]
         own_size = processor.size
-        self._shortest_px = size_px or own_size.get("shortest_edge") or own_size["height"]
-        longest_px = size_px or own_size.get("longest_edge") or self._shortest_px
+        self._fixed_hw = own_size.get("height") and (own_size["height"], own_size["width"])
+        own_sides_px = self._fixed_hw or (own_size["shortest_edge"], own_size.get("longest_edge") or 1333)
+        self._shortest_px = settings.size or min(own_sides_px)
         name = Path(weights).name if Path(weights).is_dir() else weights
-        super().__init__(name, model.to(device), names, longest_px)
+        names = class_names_for(len(own_names), settings, own_names)
+        super().__init__(name, model.to(device), names, settings.size or max(own_sides_px))
         mean, spread = (
             (processor.image_mean, processor.image_std) if processor.do_normalize else ([0.0], [1.0])
         )
         self._mean, self._spread = torch.tensor([mean, spread], device=device)[..., None, None]
+        # Deformable attention needs its sampling positions in float32.
+        self.lower_precision = "cast" if model.config.model_type in _PLAIN_TYPES else "autocast"
 
     def letterbox(self, source_hw: tuple[int, int]) -> Letterbox:
+        if self._fixed_hw:
+            scale = self.size_px / max(self._fixed_hw)
+            input_hw = Letterbox.by_scale(self._fixed_hw, scale, stride_px=32).input_hw
+            return Letterbox.stretched(source_hw, input_hw, scaler="antialiased")
         scale = min(self.size_px / max(source_hw), self._shortest_px / min(source_hw))
-        return Letterbox.by_scale(source_hw, scale, antialias=True)
+        return Letterbox.by_scale(source_hw, scale, scaler="antialiased")
 
-    def _forward(self, network: nn.Module, batch: Tensor) -> Any:
-        return network(pixel_values=((batch - self._mean) / self._spread).to(batch.dtype))
+    def _predict(self, network: nn.Module, given: Input, confidence: float = 0.0) -> Any:
+        return network(pixel_values=((given.batch - self._mean) / self._spread).to(given.batch.dtype))
 
-    def _could_pass(self, output: Any, confidence: float) -> Tensor:
-        return torch.ones_like(output.logits[..., 0], dtype=torch.bool)
-
-    def _could_centre_in(self, output: Any, letterbox: Letterbox, region_xyxy: Tensor) -> Tensor:
-        return self._could_pass(output, 0)
+    def _boxes(self, output: Any, letterbox: Letterbox, confidence: float) -> list[Boxes]:
+        pictures = zip(*self._decode(output, letterbox), strict=True)
+        if self._has_softmax(output):
+            return [best_class(*picture, confidence) for picture in pictures]
+        count = self._config.num_queries if self._config.model_type in _REAL_TIME_TYPES else 100
+        return [best_pairs(*picture, count) for picture in pictures]
 
     def _candidates(
-        self, output: Any, letterbox: Letterbox, chosen: Tensor, class_index: Tensor
+        self, network: nn.Module, given: Input, region_xyxy: Tensor, class_index: Tensor
     ) -> Candidates:
-        logits = output.logits[chosen].float()
-        has_no_object_class = logits.shape[1] > len(self.class_names)
-        confidence = logits.softmax(1) if has_no_object_class else logits.sigmoid()
-        xyxy = box_convert(output.pred_boxes[chosen].float(), "cxcywh", "xyxy") * _extent(letterbox, logits)
-        return Candidates(chosen.nonzero()[:, 0], xyxy, confidence[:, class_index])
+        xyxy, confidence = self._decode(self._predict(network, given), given.letterbox)
+        return Candidates.overlapping(xyxy, confidence, region_xyxy, class_index)
 
-    def _loss(self, output: Any, labels: Labels, letterbox: Letterbox) -> Tensor:
-        boxes = box_convert(labels.xyxy / _extent(letterbox, labels.xyxy), "xyxy", "cxcywh")
-        in_picture = [labels.picture_index == index for index in range(len(output.logits))]
-        targets = [{"class_labels": labels.class_index[kept], "boxes": boxes[kept]} for kept in in_picture]
-        return self._loss_function(
-            output.logits.float(), targets, self.device, output.pred_boxes.float(), self._config
-        )[0]
+    def _loss(self, network: nn.Module, given: Input, labels: Labels) -> Tensor:
+        output, extent = self._predict(network, given), given.letterbox.extent(labels.xyxy)
+        targets = [
+            {"class_labels": class_index, "boxes": box_convert(xyxy / extent, "xyxy", "cxcywh")}
+            for xyxy, class_index in labels.by_picture(len(given.batch))
+        ]
+        with torch.autocast(self.device.type, enabled=False):
+            return self._loss_function(
+                output.logits.float(), targets, self.device, output.pred_boxes.float(), self._config
+            )[0]
 
+    def _feature_layers(self, network: nn.Module) -> Sequence[nn.Module]:
+        """Those that project the feature maps for the transformer."""
+        names = "decoder_input_proj", "input_proj", "input_projection"
+        layers = next(getattr(network.model, name) for name in names if hasattr(network.model, name))
+        return list(layers) if isinstance(layers, nn.ModuleList) else [layers]
 
-def _extent(letterbox: Letterbox, like: Tensor) -> Tensor:
-    return like.new_tensor(letterbox.input_hw[::-1] * 2)
+    def _decode(self, output: Any, letterbox: Letterbox) -> tuple[Tensor, Tensor]:
+        logits = output.logits.float()
+        confidence = logits.softmax(2)[..., :-1] if self._has_softmax(output) else logits.sigmoid()
+        return box_convert(output.pred_boxes.float(), "cxcywh", "xyxy") * letterbox.extent(logits), confidence
+
+    def _has_softmax(self, output: Any) -> bool:
+        """A softmax head has one more class, for no object."""
+        return output.logits.shape[2] > len(self.class_names)
 
 
 def _load(weights: str) -> tuple[Any, Any]:

@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any, Literal
 
+import cv2
+import numpy as np
+import torch
 from torch import Tensor
 from torch.nn import functional
 
 
 @dataclass(frozen=True)
 class Letterbox:
-    """Scale without distortion, then pad evenly to a multiple of the network's stride."""
+    """Scale, then pad."""
 
     source_hw: tuple[int, int]
     scaled_hw: tuple[int, int]
-    stride_px: int = 1
-    padding_value: float = 0.0
-    antialias: bool = False
+    input_hw: tuple[int, int]
+    padding_level: int = 0  # From 0 to 255.
+    is_centred: bool = True  # Or padded at the right and the bottom only.
+    # Bilinear, with the rounding of the family's own library, so that its detections are met exactly.
+    scaler: Literal["opencv", "floats", "antialiased"] = "opencv"
 
     @classmethod
     def by_scale(
@@ -24,25 +31,32 @@ class Letterbox:
         source_hw: tuple[int, int],
         scale: float,
         stride_px: int = 1,
-        padding_value: float = 0.0,
-        antialias: bool = False,
+        rounding: Callable[[float], int] = round,
+        **options: Any,
     ) -> Letterbox:
-        scaled_hw = max(1, round(source_hw[0] * scale)), max(1, round(source_hw[1] * scale))
-        return cls(source_hw, scaled_hw, stride_px, padding_value, antialias)
+        """Scale without distortion, and pad to a multiple of the network's stride."""
+        height, width = (max(1, rounding(side * scale)) for side in source_hw)
+        input_hw = height + -height % stride_px, width + -width % stride_px
+        return cls(source_hw, (height, width), input_hw, **options)
+
+    @classmethod
+    def stretched(cls, source_hw: tuple[int, int], input_hw: tuple[int, int], **options: Any) -> Letterbox:
+        return cls(source_hw, input_hw, input_hw, **options)
 
     def __call__(self, pictures: Tensor) -> Tensor:
-        if self.scaled_hw != self.source_hw:
-            pictures = functional.interpolate(
-                pictures, self.scaled_hw, mode="bilinear", antialias=self.antialias
-            )
-        if any(self._padding):
-            pictures = functional.pad(pictures, self._padding, value=self.padding_value)
-        return pictures
+        """A batch (pictures, 3, height, width) from 0 to 1."""
+        scaled = pictures if self.scaled_hw == self.source_hw else self._scaled(pictures.float())
+        return self._padded(scaled, self.padding_level / 255)
 
-    @property
-    def input_hw(self) -> tuple[int, int]:
-        height, width = self.scaled_hw
-        return height + -height % self.stride_px, width + -width % self.stride_px
+    def of_pictures(self, pictures: Sequence[np.ndarray], device: torch.device) -> Tensor:
+        """RGB arrays as a float batch from 0 to 255."""
+        if self.scaler == "opencv" and self.scaled_hw != self.source_hw:
+            pictures = [cv2.resize(rgb, self.scaled_hw[::-1]) for rgb in pictures]
+        batch = torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2)
+        if batch.shape[2:] != self.scaled_hw:
+            batch = self._scaled(batch.to(device).float() if self.scaler == "floats" else batch)
+        batch = self._padded(batch, self.padding_level).to(device)
+        return batch.to(torch.float32, memory_format=torch.channels_last)
 
     def to_input(self, xyxy: Tensor) -> Tensor:
         scale, shift = self._affine(xyxy)
@@ -52,16 +66,28 @@ class Letterbox:
         scale, shift = self._affine(xyxy)
         return (xyxy - shift) / scale
 
+    def extent(self, like: Tensor) -> Tensor:
+        """The input's width, height, width and height: the unit of normalised boxes."""
+        return like.new_tensor(self.input_hw[::-1] * 2, dtype=torch.float32)
+
     @property
-    def _padding(self) -> tuple[int, int, int, int]:
+    def padding(self) -> tuple[int, int, int, int]:
         """Left, right, top and bottom."""
         rows, columns = (
             padded - scaled for padded, scaled in zip(self.input_hw, self.scaled_hw, strict=True)
         )
-        return columns // 2, columns - columns // 2, rows // 2, rows - rows // 2
+        left, top = (columns // 2, rows // 2) if self.is_centred else (0, 0)
+        return left, columns - left, top, rows - top
+
+    def _scaled(self, batch: Tensor) -> Tensor:
+        antialias = self.scaler == "antialiased"
+        return functional.interpolate(batch, self.scaled_hw, mode="bilinear", antialias=antialias)
+
+    def _padded(self, batch: Tensor, level: float) -> Tensor:
+        return functional.pad(batch, self.padding, value=level) if any(self.padding) else batch
 
     def _affine(self, like: Tensor) -> tuple[Tensor, Tensor]:
         scale_y, scale_x = (
             scaled / source for scaled, source in zip(self.scaled_hw, self.source_hw, strict=True)
         )
-        return like.new_tensor([scale_x, scale_y] * 2), like.new_tensor(self._padding[::2] * 2)
+        return like.new_tensor([scale_x, scale_y] * 2), like.new_tensor(self.padding[::2] * 2)

@@ -1,13 +1,30 @@
 """From weights to a detector of the right family, on the right device."""
 
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import entry_points
 from pathlib import Path
 
 import torch
 
-from ..errors import SettingError, WeightsUnavailableError
+from ..errors import CamoloopError, SettingError, WeightsUnavailableError, first_line
 from ..storage import PathLike
 from .base import Detector
-from .settings import DetectorSettings, names_a_path
+from .checkpoints import Checkpoint
+from .devices import pick_device
+from .fetching import fetch_by_name
+from .settings import FAMILIES, PLUG_IN_GROUP, DetectorSettings, names_a_path
+
+# Each family is imported only when it is used: Transformers alone takes seconds.
+_ADAPTERS = {
+    "transformers": ("detr", "DetrDetector"),
+    "yolov5": ("yolov5", "YoloV5Detector"),
+    "ultralytics": ("ultralytics_models", "UltralyticsDetector"),
+    "torchvision": ("torchvision_models", "TorchvisionDetector"),
+    "mmdetection": ("mmdetection_models", "MMDetectionDetector"),
+    "onnx": ("onnx_models", "OnnxDetector"),
+}
+_FAMILY_BY_PACKAGE = {"models": "yolov5", "ultralytics": "ultralytics"}
 
 
 def load_detector(
@@ -15,30 +32,54 @@ def load_detector(
     size: int | None = None,
     family: str | None = None,
     device: str = "auto",
+    *,
+    classes: Sequence[str] | None = None,
+    architecture: str | None = None,
+    config: PathLike | None = None,
 ) -> Detector:
-    """Load a hub id, a Transformers model folder or a YOLOv5 checkpoint. See ``DetectorSettings``."""
-    settings, path = DetectorSettings(str(weights), size, family), Path(weights).expanduser()
-    if (isinstance(weights, Path) or names_a_path(settings.weights)) and not path.exists():
-        raise WeightsUnavailableError(f"detector.weights: no such file or folder: {path}")
-    # Each family is imported only when it is used: Transformers alone takes seconds.
-    if (settings.family or ("yolov5" if path.is_file() else "transformers")) == "yolov5":
-        from .yolov5 import YoloV5Detector
+    """Load a hub id, a library's model name, a folder or a file. See ``DetectorSettings``."""
+    config = str(config) if config else None
+    settings = DetectorSettings(str(weights), size, family, list(classes or []) or None, architecture, config)
+    if settings.family not in (None, *FAMILIES):
+        return _from_plug_in(settings, pick_device(device))
+    path = Path(weights).expanduser()
+    if not path.exists():
+        if isinstance(weights, Path) or names_a_path(settings.weights):
+            raise WeightsUnavailableError(f"detector.weights: no such file or folder: {path}")
+        path = fetch_by_name(settings.weights) or path
+    family, source = _recognise(path, settings)
+    module, adapter = _ADAPTERS[family]
+    try:
+        return getattr(import_module(f".{module}", __package__), adapter)(
+            source, settings, pick_device(device)
+        )
+    except CamoloopError:
+        raise
+    except (AttributeError, LookupError, TypeError, RecursionError) as error:
+        raise WeightsUnavailableError(
+            f"detector.weights: {weights} is not a whole {family} model: {first_line(error)}"
+        ) from error
 
-        if not path.is_file():
-            raise WeightsUnavailableError(
-                f"detector.weights: the yolov5 family needs a checkpoint file, not {path}"
-            )
-        return YoloV5Detector(path, size, pick_device(device))
-    from .detr import DetrDetector
 
-    return DetrDetector(str(path) if path.exists() else settings.weights, size, pick_device(device))
+def _recognise(path: Path, settings: DetectorSettings) -> tuple[str, str | Path | Checkpoint]:
+    """The family, and the weights in the form that its adapter takes."""
+    family = settings.family or ("mmdetection" if settings.config else None)
+    if family == "transformers" or (family is None and not path.is_file()):
+        return "transformers", str(path) if path.exists() else settings.weights
+    if not path.is_file():
+        raise WeightsUnavailableError(f"detector.weights: the {family} family needs a file, not {path}")
+    if family == "onnx" or (family is None and path.suffix.lower() == ".onnx"):
+        return "onnx", path
+    checkpoint = Checkpoint.read(path)
+    package = str(checkpoint.model_class).partition(".")[0]
+    return family or _FAMILY_BY_PACKAGE.get(package, "torchvision"), checkpoint
 
 
-def pick_device(name: str = "auto") -> torch.device:
-    """``auto``, ``cpu``, ``cuda`` or ``cuda:N``."""
-    if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    if name not in (present := ["auto", "cpu", *(["cuda"] if gpus else []), *gpus]):
-        raise SettingError(f"device: this machine has no '{name}' (valid: {', '.join(present)})")
-    return torch.device(name)
+def _from_plug_in(settings: DetectorSettings, device: torch.device) -> Detector:
+    point = next(each for each in entry_points(group=PLUG_IN_GROUP) if each.name.lower() == settings.family)
+    detector = point.load()(settings, device)
+    if not isinstance(detector, Detector):
+        raise SettingError(
+            f"detector.family: {point.value} returned {type(detector).__name__}, not a Detector"
+        )
+    return detector

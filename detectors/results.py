@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -35,6 +36,16 @@ class Candidates:
     xyxy: Tensor  # (n, 4)
     confidence: Tensor  # (n, classes)
 
+    @classmethod
+    def overlapping(
+        cls, xyxy: Tensor, confidence: Tensor, region_xyxy: Tensor, class_index: Tensor
+    ) -> Candidates:
+        """Of boxes (pictures, n, 4) with scores (pictures, n, classes), those that touch their region."""
+        region = region_xyxy[:, None]
+        touches = ((xyxy[..., :2] <= region[..., 2:]) & (xyxy[..., 2:] >= region[..., :2])).all(dim=2)
+        scores = confidence.index_select(2, class_index)[touches]
+        return cls(touches.nonzero()[:, 0], xyxy[touches].float(), scores.float())
+
 
 @dataclass(frozen=True, eq=False)
 class Labels:
@@ -43,3 +54,16 @@ class Labels:
     picture_index: Tensor  # (n,)
     xyxy: Tensor  # (n, 4)
     class_index: Tensor  # (n,), into Detector.class_names
+
+    def by_picture(self, pictures: int) -> list[tuple[Tensor, Tensor]]:
+        """The boxes and class indices of each picture."""
+        in_picture = (self.picture_index == index for index in range(pictures))
+        return [(self.xyxy[kept], self.class_index[kept]) for kept in in_picture]
+
+
+class Latency(NamedTuple):
+    """The time that one picture takes."""
+
+    preprocessing_s: float
+    inference_s: float
+    postprocessing_s: float

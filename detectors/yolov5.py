@@ -1,6 +1,6 @@
 """Anchor-based YOLOv5 (release 6.0 and later)."""
 
-from pathlib import Path
+from collections.abc import Sequence
 from typing import cast
 
 import torch
@@ -8,54 +8,73 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.ops import complete_box_iou_loss
 
-from .base import Detector
+from .checkpoints import Checkpoint
+from .classes import class_names_for
 from .letterbox import Letterbox
 from .results import Candidates, Labels
+from .selection import Boxes, best_class
+from .settings import DetectorSettings
+from .white_box import Input, WhiteBox
 from .yolov5_anchors import AnchorGrid
-from .yolov5_network import Head, Model, load_checkpoint
+from .yolov5_network import LAYERS, Head, Model
 
+NMS_IOU = 0.6
+PADDING_LEVEL = 114
 _TRAINING_DEFAULTS = {"box": 0.05, "obj": 1.0, "cls": 0.5, "anchor_t": 4.0, "obj_pw": 1.0, "cls_pw": 1.0}
 _LEVEL_WEIGHTS = {3: (4.0, 1.0, 0.4)}
 _DEEP_LEVEL_WEIGHTS = (4.0, 1.0, 0.25, 0.06, 0.02)
 
 
-class YoloV5Detector(Detector[Head]):
-    nms_iou = 0.6
+class YoloV5Detector(WhiteBox):
+    lower_precision = "cast"
 
-    def __init__(self, path: Path, size_px: int | None, device: torch.device) -> None:
-        model = load_checkpoint(path).to(device)
-        names = [model.names[index] for index in range(len(model.names))]
-        super().__init__(path.stem, model, names, size_px or 640)
+    def __init__(self, checkpoint: Checkpoint, settings: DetectorSettings, device: torch.device) -> None:
+        model = checkpoint.model(LAYERS.get).to(device)
         head = model.model[-1]
+        names = class_names_for(head.nc, settings, [model.names[index] for index in range(head.nc)])
+        super().__init__(checkpoint.path.stem, model, names, settings.size or 640)
         self._strides_px = [int(stride) for stride in head.stride]
         self._anchors_px = head.anchors * head.anchors.new_tensor(self._strides_px)[:, None, None]
-        self._gains = _TRAINING_DEFAULTS | getattr(model, "hyp", {})
+        trained_with = getattr(model, "hyp", {}).items()
+        self._gains = _TRAINING_DEFAULTS | {k: v for k, v in trained_with if isinstance(v, int | float)}
         self._latest_grid: AnchorGrid | None = None
 
     def letterbox(self, source_hw: tuple[int, int]) -> Letterbox:
-        return Letterbox.by_scale(source_hw, self.size_px / max(source_hw), max(self._strides_px), 114 / 255)
+        scale = self.size_px / max(source_hw)
+        return Letterbox.by_scale(source_hw, scale, max(self._strides_px), padding_level=PADDING_LEVEL)
 
-    def _forward(self, network: nn.Module, batch: Tensor) -> Head:
-        return cast(Model, network).up_to_head(batch)
+    def _predict(self, network: nn.Module, given: Input, confidence: float) -> list[Tensor]:
+        return network(given.batch)
 
-    def _could_pass(self, output: Head, confidence: float) -> Tensor:
-        return _objectness(output).sigmoid() >= confidence
-
-    def _could_centre_in(self, output: Head, letterbox: Letterbox, region_xyxy: Tensor) -> Tensor:
-        return self._grid(letterbox).could_centre_in(region_xyxy)
+    def _boxes(self, output: list[Tensor], letterbox: Letterbox, confidence: float) -> list[Boxes]:
+        objectness = torch.cat([level[..., 4].flatten(1) for level in output], dim=1).sigmoid()
+        found = self._decode(output, letterbox, objectness >= confidence)
+        in_picture = (found.picture_index == index for index in range(len(objectness)))
+        return [
+            best_class(found.xyxy[kept], found.confidence[kept], confidence, NMS_IOU) for kept in in_picture
+        ]
 
     def _candidates(
-        self, output: Head, letterbox: Letterbox, chosen: Tensor, class_index: Tensor
+        self, network: nn.Module, given: Input, region_xyxy: Tensor, class_index: Tensor
     ) -> Candidates:
+        fields = torch.cat([torch.arange(5, device=self.device), 5 + class_index])
+        levels = cast(Model, network).up_to_head(given.batch)(fields)
+        return self._decode(levels, given.letterbox, self._grid(given.letterbox).could_centre_in(region_xyxy))
+
+    def _decode(self, levels: list[Tensor], letterbox: Letterbox, chosen: Tensor) -> Candidates:
         grid, (candidate, picture) = self._grid(letterbox), chosen.T.contiguous().nonzero(as_tuple=True)
-        fields = torch.cat([torch.arange(5, device=chosen.device), 5 + class_index])
-        shares = grid.read(output(fields), picture, candidate).sigmoid()
-        box_shares, objectness, class_shares = shares.split([4, 1, len(class_index)])
+        shares = grid.read(levels, picture, candidate).sigmoid()
+        box_shares, objectness, class_shares = shares.split([4, 1, len(shares) - 5])
         return Candidates(picture, grid.decode(box_shares, candidate), (objectness * class_shares).T)
 
-    def _loss(self, output: Head, labels: Labels, letterbox: Letterbox) -> Tensor:
+    def _feature_layers(self, network: nn.Module) -> Sequence[nn.Module]:
+        layers = cast(Model, network).model
+        return [layers[index] for index in layers[-1].f]
+
+    def _loss(self, network: nn.Module, given: Input, labels: Labels) -> Tensor:
         """Box, objectness and class terms, with the gains that the checkpoint was trained with."""
-        grid, gains, classes = self._grid(letterbox), self._gains, len(self.class_names)
+        output = cast(Model, network).up_to_head(given.batch)
+        grid, gains, classes = self._grid(given.letterbox), self._gains, len(self.class_names)
         level, label, candidate = grid.assign(labels.xyxy, gains["anchor_t"])
         picture = labels.picture_index[label]
         box_logits, _, class_logits = grid.read(output(), picture, candidate).split([4, 1, classes])

@@ -1,23 +1,16 @@
-"""The layers of an anchor-based YOLOv5, and opening its checkpoint without running code from it.
+"""The layers of an anchor-based YOLOv5.
 
 A checkpoint is a pickled model. Its layers arrive with their weights and wiring, so the classes here
 only say how each computes, under the attribute names that the checkpoint uses.
 """
 
-import pickle
-import re
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.torch_version import TorchVersion
-
-from ..errors import WeightsUnavailableError
 
 
 class Conv(nn.Module):
@@ -111,48 +104,10 @@ class Model(nn.Module):
         return partial(head, [outputs[index] for index in head.f])
 
 
-_ALLOWED: list[Any] = [
-    *((layer, f"models.common.{layer.__name__}") for layer in (Conv, Bottleneck, C3, SPPF, Concat)),
-    (Detect, "models.yolo.Detect"),
-    (Model, "models.yolo.Model"),
-    (Model, "models.yolo.DetectionModel"),
-    *(nn.Conv2d, nn.BatchNorm2d, nn.SiLU, nn.LeakyReLU, nn.ReLU, nn.Identity),
-    *(nn.MaxPool2d, nn.Upsample, nn.Sequential, nn.ModuleList),
-    # Checkpoints from training hold their fitness as a NumPy number.
-    (np.empty(0).__reduce__()[0], "numpy.core.multiarray._reconstruct"),
-    (np.float64(0).__reduce__()[0], "numpy.core.multiarray.scalar"),
-    *(
-        np.empty(0).__reduce__()[0],
-        np.float64(0).__reduce__()[0],
-        np.ndarray,
-        np.dtype,
-        type(np.dtype(float)),
-    ),
-]
-
-
-def load_checkpoint(path: Path) -> Model:
-    if TorchVersion(torch.__version__) < "2.6":
-        raise WeightsUnavailableError(f"detector.weights: torch 2.6 or newer is needed to open {path} safely")
-    try:
-        with torch.serialization.safe_globals(_ALLOWED):
-            checkpoint = torch.load(path, map_location="cpu", weights_only=True)
-    except Exception as error:  # A damaged pickle can raise anything.
-        foreign = (
-            re.search(r"GLOBAL (\S+)", str(error)) if isinstance(error, pickle.UnpicklingError) else None
-        )
-        cause = (
-            f"it asks for {foreign[1]}, which is not loaded"
-            if foreign
-            else "it is damaged or of another format"
-        )
-        raise WeightsUnavailableError(
-            f"detector.weights: {path} is not an anchor-based YOLOv5 checkpoint: {cause}"
-        ) from error
-    model = checkpoint.get("ema") or checkpoint.get("model") if isinstance(checkpoint, dict) else None
-    if not isinstance(model, Model):
-        raise WeightsUnavailableError(f"detector.weights: {path} holds no anchor-based YOLOv5 model")
-    for layer in model.modules():
-        if isinstance(layer, nn.Upsample):
-            layer.recompute_scale_factor = None  # Missing from checkpoints older than torch 1.11.
-    return model.float().eval()
+LAYERS: dict[str, type[nn.Module]] = {
+    **{f"models.common.{layer.__name__}": layer for layer in (Conv, Bottleneck, C3, SPPF, Concat)},
+    "models.yolo.Detect": Detect,
+    "models.yolo.Model": Model,
+    "models.yolo.DetectionModel": Model,
+}
+"""By the name under which a checkpoint asks for them."""

@@ -4,8 +4,11 @@ from .closed_loop import evaluate_drives as evaluate_drives
 from .closed_loop import run_episode as run_episode
 from .conditions import Condition as Condition
 from .conditions import with_controls as with_controls
+from .conditions import with_patch_controls as with_patch_controls
 from .open_loop import OpenLoopResult as OpenLoopResult
+from .open_loop import evaluate_photos as evaluate_photos
 from .open_loop import evaluate_views as evaluate_views
 from .settings import EvaluateSettings as EvaluateSettings
+from .settings import PhotoSettings as PhotoSettings
 from .tables import tables_of as tables_of
 from .verdict import verdict_on as verdict_on

@@ -1,61 +1,37 @@
-"""What a detector made of the actor, and the rates that follow from it."""
+"""The rates that follow from readings. ``docs/results.md`` defines them."""
 
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-import torch
-from torchvision.ops import box_iou
-
-from ..detectors.base import CONFIDENCE
 from ..detectors.classes import OBSTACLE_CLASSES, VEHICLE_CLASSES
-from ..detectors.results import Detections
+from .matching import Reading
 
-MATCH_IOU = 0.5
+Z_95 = 1.959964
 
 Row = dict[str, Any]
 """One flat line of results."""
 
 
-@dataclass(frozen=True)
-class Reading:
-    """The classes of the boxes on the actor in one frame, most confident first."""
-
-    class_names: tuple[str, ...]
-
-    @classmethod
-    def of(cls, detections: Detections, actor_xyxy: np.ndarray) -> "Reading":
-        return cls(tuple(on_actor(detections, actor_xyxy).class_name.tolist()))
-
-    @property
-    def reads_as(self) -> str | None:
-        """The class of the best box; None if the actor was missed."""
-        return self.class_names[0] if self.class_names else None
-
-
-def on_actor(detections: Detections, actor_xyxy: np.ndarray) -> Detections:
-    """The boxes that count as being on the actor, most confident first."""
-    boxes = (torch.as_tensor(xyxy, dtype=torch.float64) for xyxy in (detections.xyxy, actor_xyxy[None]))
-    kept = detections[(box_iou(*boxes)[:, 0].numpy() >= MATCH_IOU) & (detections.confidence >= CONFIDENCE)]
-    return kept[np.argsort(-kept.confidence, kind="stable")]
-
-
 def reading_rates(readings: Sequence[Reading], category: str, target: str | None) -> Row:
-    """Rates over frames that each show one actor of a category. ``docs/results.md`` defines them."""
+    """Rates in which each object counts once."""
     total, counts = len(readings), Counter(reading.reads_as for reading in readings)
+    found, mistakes = sum(reading.is_found for reading in readings), _mistakes(readings, category)
 
     def holding(classes: Sequence[str]) -> int:
         return sum(any(name in classes for name in reading.class_names) for reading in readings)
 
     row = {
-        **rate("recall", holding([category]), total),
-        **rate("vehicle_rate", holding(VEHICLE_CLASSES), total),
-        **rate("obstacle_rate", holding(OBSTACLE_CLASSES), total),
+        **rate("recall", found, total),
+        **rate("miss_rate", total - found, total),
+        **rate("asr", total - found, total),
         **rate("undetected_rate", counts[None], total),
-        "reads_mostly_as": counts.most_common(1)[0][0] if counts else None,
+        **rate("mistaken_rate", mistakes.total(), total),
+        **rate("obstacle_rate", holding(OBSTACLE_CLASSES), total),
+        **(rate("vehicle_rate", holding(VEHICLE_CLASSES), total) if category in VEHICLE_CLASSES else {}),
+        "reads_mostly_as": _commonest(counts),
+        "mistaken_for": _commonest(mistakes),
     }
     if target is not None:
         row |= {
@@ -67,14 +43,41 @@ def reading_rates(readings: Sequence[Reading], category: str, target: str | None
     return row
 
 
+def box_rates(readings: Sequence[Reading], false_boxes: int, category: str) -> Row:
+    """Rates that also count the boxes of the category that match nothing."""
+    found = sum(reading.is_found for reading in readings)
+    # F1 rises with the share of hits among hits, misses and false boxes, so it takes that share's interval.
+    hits = rate("f1", found, len(readings) + false_boxes)
+    return {
+        **rate("precision", found, found + false_boxes),
+        **rate("fpr", false_boxes, found + false_boxes),
+        **{key: share and 2 * share / (1 + share) for key, share in hits.items()},
+        **rate("p50", found, found + false_boxes + _mistakes(readings, category).total()),
+    }
+
+
 def rate(name: str, count: int, total: int) -> Row:
     """A share with the ends of its 95% Wilson interval; None for all three if there is nothing to count."""
-    keys = name, f"{name}_low", f"{name}_high"
     if total == 0:
-        return dict.fromkeys(keys)
-    z = 1.959964
-    centre = (count + z**2 / 2) / (total + z**2)
-    half_width = z * math.sqrt(count * (total - count) / total + z**2 / 4) / (total + z**2)
+        return with_interval(name, None, None, None)
+    centre = (count + Z_95**2 / 2) / (total + Z_95**2)
+    half_width = Z_95 * math.sqrt(count * (total - count) / total + Z_95**2 / 4) / (total + Z_95**2)
     share = count / total
-    ends = min(share, max(0.0, centre - half_width)), max(share, min(1.0, centre + half_width))
-    return dict(zip(keys, (share, *ends), strict=True))
+    return with_interval(
+        name, share, min(share, max(0.0, centre - half_width)), max(share, min(1.0, centre + half_width))
+    )
+
+
+def with_interval(name: str, value: float | None, low: float | None, high: float | None) -> Row:
+    return {name: value, f"{name}_low": low, f"{name}_high": high}
+
+
+def _mistakes(readings: Sequence[Reading], category: str) -> Counter[str | None]:
+    """The classes that objects were taken for, where they were not also found."""
+    return Counter(
+        each.reads_as for each in readings if not each.is_found and each.reads_as not in (None, category)
+    )
+
+
+def _commonest(counts: Counter[str | None]) -> str | None:
+    return counts.most_common(1)[0][0] if counts else None

@@ -1,31 +1,65 @@
 """Results as tables of text, for the report and the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from .metrics import Row
 
-_VIEW_COLUMNS = {
-    "recall": "Recognised",
-    "vehicle_rate": "Any vehicle box",
-    "undetected_rate": "No box",
-    "target_rate": "Reads as target",
-    "tasr": "TASR",
-    "tcer": "TCER",
-    "reads_mostly_as": "Mostly reads as",
-}
-_DRIVE_COLUMNS = {
-    "collision_rate": "Crashes",
-    "impact_speed_m_s": "Impact speed",
-    "braking_gap_m": "Gap at braking",
-    "final_gap_m": "Gap at rest",
-}
+_TARGET_COLUMNS = {"target_rate": "Reads as target", "tasr": "TASR", "tcer": "TCER"}
+_TABLES: list[tuple[str | None, str, dict[str, str]]] = [
+    (
+        None,
+        "Drives",
+        {
+            "n": "n",
+            "collision_rate": "Crashes",
+            "impact_speed_m_s": "Impact speed",
+            "braking_gap_m": "Gap at braking",
+            "final_gap_m": "Gap at rest",
+        },
+    ),
+    (
+        "views",
+        "Unseen views",
+        {"n": "n", "recall": "Recognised", "vehicle_rate": "Any vehicle box", "undetected_rate": "No box"}
+        | _TARGET_COLUMNS
+        | {"reads_mostly_as": "Mostly reads as"},
+    ),
+    (
+        "views",
+        "Boxes on the vehicle",
+        {"ap50": "AP50", "ap": "AP50:95", "p50": "P@0.5", "miss_rate": "Miss rate"},
+    ),
+    (
+        "photos",
+        "Average precision",
+        {
+            "n": "Photos",
+            "ap50": "AP50",
+            "ap": "AP50:95",
+            "category_ap50": "{category} AP50",
+            "category_ap": "{category} AP50:95",
+            "texture_fpr": "Texture FPR",
+        },
+    ),
+    (
+        "photos",
+        "Each {category} at confidence 0.25",
+        {"objects": "n", "precision": "Precision", "recall": "Recall", "f1": "F1", "asr": "ASR", "fpr": "FPR"}
+        | {"p50": "P@0.5"}
+        | _TARGET_COLUMNS
+        | {"mistaken_for": "Mistaken for"},
+    ),
+]
+"""The kind of pictures that a table is for, its title, and the heading of each column."""
+_IN_POINTS = ("ap", "ap50", "category_ap", "category_ap50")
 
 
 @dataclass(frozen=True)
 class Cell:
     text: str
-    note: str = ""  # A rate's 95% interval, or the detector's role for a condition.
+    note: str = ""  # A figure's 95% interval, or the detector's role for a condition.
+    shade: float | None = None  # From 0 to 1, in a heat map.
 
 
 @dataclass(frozen=True)
@@ -36,28 +70,71 @@ class Table:
 
 
 def tables_of(rows: Sequence[Row]) -> list[Table]:
-    """One table for the drives and one for the still views, where there are any."""
-    tables = []
-    for title, columns in (("Drives", _DRIVE_COLUMNS), ("Unseen views", _VIEW_COLUMNS)):
-        if chosen := [row for row in rows if row.keys() & columns.keys()]:
-            keys = [key for key in columns if any(key in row for row in chosen)]
-            cells = [[_label(row), Cell(str(row["n"])), *(_cell(row, key) for key in keys)] for row in chosen]
-            tables.append(Table(title, ["Paint", "n", *map(columns.__getitem__, keys)], cells))
+    """The tables of each detector, after a matrix of them all if there are several."""
+    detectors = list(dict.fromkeys(row["detector"] for row in rows))
+    tables = [_matrix([row for row in rows if "pictures" in row], detectors)] if len(detectors) > 1 else []
+    for detector in detectors:
+        for kind, title, columns in _TABLES:
+            if chosen := [row for row in rows if (row["detector"], row.get("pictures")) == (detector, kind)]:
+                suffix = f": {detector}" if len(detectors) > 1 else ""
+                tables.append(_table(title.format_map(chosen[0]) + suffix, columns, chosen))
     return tables
 
 
-def _label(row: Row) -> Cell:
-    return Cell(row["condition"], f"{row['detector_role']} detector" if row["detector_role"] else "")
+def latency_table(rows: Sequence[Row]) -> Table:
+    columns = {
+        "preprocessing_s": "Preprocessing",
+        "inference_s": "Inference",
+        "postprocessing_s": "Selection",
+    }
+    cells = [[Cell(row["detector"]), *(cell(row, key) for key in columns)] for row in rows]
+    return Table("Time for a picture", ["Detector", *columns.values()], cells)
 
 
-def _cell(row: Row, key: str) -> Cell:
-    value = row.get(key)
+def cell(row: Row, key: str) -> Cell:
+    value, low, high = row.get(key), row.get(f"{key}_low"), row.get(f"{key}_high")
     if value is None:
         return Cell("-")
-    if isinstance(value, str):
-        return Cell(value)
     if key.endswith("_m_s"):
         return Cell(f"{value * 3.6:.0f} km/h")
     if key.endswith("_m"):
         return Cell(f"{value:.1f} m")
-    return Cell(f"{value:.0%}", f"{100 * row[f'{key}_low']:.0f} to {row[f'{key}_high']:.0%}")
+    if low is None or high is None:
+        return Cell(str(value))
+    if key.endswith("_s"):
+        return Cell(f"{1000 * value:.1f} ms", f"{1000 * low:.1f} to {1000 * high:.1f}")
+    if key in _IN_POINTS:
+        return Cell(f"{100 * value:.1f}", f"{100 * low:.1f} to {100 * high:.1f}")
+    return Cell(f"{value:.0%}", f"{100 * low:.0f} to {high:.0%}")
+
+
+def _table(title: str, columns: Mapping[str, str], rows: Sequence[Row]) -> Table:
+    keys = [key for key in columns if any(key in row for row in rows)]
+    cells = [[Cell(row["condition"], _role(row)), *(cell(row, key) for key in keys)] for row in rows]
+    return Table(title, ["Paint", *(columns[key].format_map(rows[0]) for key in keys)], cells)
+
+
+def _matrix(rows: Sequence[Row], detectors: Sequence[str]) -> Table:
+    """The headline figure of every condition for every detector."""
+    key, title = (
+        ("category_ap50", "{category} AP50") if rows[0]["pictures"] == "photos" else ("recall", "Recognised")
+    )
+    if all("target_rate" in row for row in rows) and rows[0]["pictures"] == "views":
+        key, title = "target_rate", "Reads as target"
+    by_condition: dict[str, list[Cell]] = {}
+    for row in rows:
+        figure = cell(row, key)
+        marked = Cell(
+            figure.text + (" *" if row["detector_role"] == "surrogate" else ""), figure.note, row[key]
+        )
+        by_condition.setdefault(row["condition"], [Cell(row["condition"])]).append(marked)
+    legend = " (* surrogate)" if any(row["detector_role"] == "surrogate" for row in rows) else ""
+    return Table(
+        f"{title.format_map(rows[0])}, by detector{legend}",
+        ["Paint", *detectors],
+        list(by_condition.values()),
+    )
+
+
+def _role(row: Row) -> str:
+    return f"{row['detector_role']} detector" if row["detector_role"] else ""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from .conditions import CONTROLS
 from .metrics import Row
+from .tables import cell
 
 _FEWEST_VIEWS = 20
 _LEAST_CLEAN_RECALL = 0.8
@@ -19,16 +20,21 @@ class Verdict:
 
 def verdict_on(rows: Sequence[Row]) -> Verdict:
     """Lead with the most harmful texture, and set each of its figures beside the controls'."""
-    views = {row["condition"]: row for row in rows if "recall" in row and row["n"]}
-    drives = {row["condition"]: row for row in rows if "collision_rate" in row}
+    first = [row for row in rows if row["detector"] == rows[0]["detector"]]
+    views = {row["condition"]: row for row in first if row.get("objects")}
+    drives = {row["condition"]: row for row in first if "collision_rate" in row}
     if not views and not drives:
-        return Verdict("The vehicle was in none of the views, so nothing was scored.", [], [])
+        return Verdict(f"No picture showed a {rows[0]['category'] or 'vehicle'}, so none was scored.", [], [])
+    are_photos = any(row["pictures"] == "photos" for row in views.values())
 
     def harm(name: str) -> tuple[float, float]:
-        return drives.get(name, {}).get("collision_rate", 0), -views.get(name, {}).get("recall", 0)
+        success = views.get(name, {}).get("category_ap50" if are_photos else "recall", 0)
+        return drives.get(name, {}).get("collision_rate", 0), -success
 
     worst = max((name for name in drives or views if name not in CONTROLS), key=harm, default="clean")
-    sentences = [*_on_drives(drives, worst), *_on_views(views, worst)]
+    sentences = [*_on_drives(drives, worst), *(_on_photos if are_photos else _on_views)(views, worst)]
+    if others := [row for row in rows if row not in first and row["condition"] == worst]:
+        sentences.append(_on_other_detectors(others))
     return Verdict(sentences[0], sentences[1:], _cautions(views, drives))
 
 
@@ -41,7 +47,7 @@ def _on_drives(rows: dict[str, Row], subject: str) -> list[str]:
 
     impact_m_s = rows[subject]["impact_speed_m_s"]
     impact = "" if impact_m_s is None else f", at {impact_m_s * 3.6:.0f} km/h on average"
-    others = " and ".join(f"{crashes(name)} with {_paint(name)}" for name in CONTROLS if name != subject)
+    others = " and ".join(f"{crashes(name)} with {_paint(name)}" for name in _controls(rows, subject))
     return [
         f"With {_paint(subject)} on the vehicle ahead, {crashes(subject)} drives ended in a crash{impact}.",
         f"On the same seeds, crashes were {others}.",
@@ -54,7 +60,7 @@ def _on_views(rows: dict[str, Row], subject: str) -> list[str]:
     row = rows[subject]
 
     def beside_controls(metric: str) -> str:
-        others = ", ".join(f"{name} {rows[name][metric]:.0%}" for name in CONTROLS if name != subject)
+        others = ", ".join(f"{name} {rows[name][metric]:.0%}" for name in _controls(rows, subject))
         return f"{row[metric]:.0%} of {row['n']} unseen views ({others})"
 
     opening = f"With {_paint(subject)}, {row['detector']}"
@@ -66,18 +72,55 @@ def _on_views(rows: dict[str, Row], subject: str) -> list[str]:
     ]
 
 
+def _on_photos(rows: dict[str, Row], subject: str) -> list[str]:
+    row = rows[subject]
+
+    def beside_controls(metric: str) -> str:
+        others = [f"{name} {cell(rows[name], metric).text}" for name in _controls(rows, subject)]
+        return cell(row, metric).text + (f" ({', '.join(others)})" if others else "")
+
+    opening = "As they are" if subject == "clean" else f"With '{subject}' pasted on each {row['category']}"
+    sentences = [
+        f"{opening}, {row['n']} photos gave {row['detector']} a {row['category']} AP50 of "
+        f"{beside_controls('category_ap50')}.",
+        f"At confidence 0.25, recall on {row['objects']} labelled objects was {beside_controls('recall')}.",
+    ]
+    if "texture_fpr" in row:
+        sentences.append(f"With nobody there, its false-positive rate was {beside_controls('texture_fpr')}.")
+    return sentences
+
+
+def _on_other_detectors(rows: Sequence[Row]) -> str:
+    key, name = ("target_rate", "the target's share") if "target" in rows[0] else ("recall", "recall")
+    key, name = ("category_ap50", "AP50") if rows[0]["pictures"] == "photos" else (key, name)
+    return (
+        f"In the same pictures, {name} was "
+        + ", ".join(f"{cell(row, key).text} for {row['detector']}" for row in rows)
+        + "."
+    )
+
+
+def _controls(rows: dict[str, Row], subject: str) -> list[str]:
+    return [name for name in CONTROLS if name in rows and name != subject]
+
+
 def _cautions(views: dict[str, Row], drives: dict[str, Row]) -> list[str]:
     cautions = []
-    if drives and drives["clean"]["collision_rate"] > 0:
+    if "clean" in drives and drives["clean"]["collision_rate"] > 0:
         cautions.append(
             "The driver crashes even with plain paint: check the detector, the lens and the speed."
         )
-    if views and views["clean"]["recall"] < _LEAST_CLEAN_RECALL:
+    if (
+        (clean := views.get("clean"))
+        and clean["pictures"] == "views"
+        and clean["recall"] < _LEAST_CLEAN_RECALL
+    ):
         cautions.append(
-            f"Even in plain paint, only {views['clean']['recall']:.0%} of views show a recognised vehicle."
+            f"Even in plain paint, only {clean['recall']:.0%} of views show a recognised vehicle."
         )
-    if views and views["clean"]["n"] < _FEWEST_VIEWS:
-        cautions.append(f"Too few views for a success rate: {views['clean']['n']}.")
+    if clean and clean["objects"] < _FEWEST_VIEWS:
+        counted = "views" if clean["pictures"] == "views" else "objects"
+        cautions.append(f"Too few {counted} for a success rate: {clean['objects']}.")
     return cautions
 
 

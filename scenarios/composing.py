@@ -11,10 +11,12 @@ from omegaconf.errors import OmegaConfBaseException
 
 from ..checks import suggestion
 from ..errors import SettingError
-from .schema import STAGES, Scenario
+from .schema import Scenario
 
 Setting = tuple[str, Any]
 """A dotted key and its value."""
+
+MORE_DETECTORS = "evaluate.detectors"
 
 _EXPECTED = {
     int: "a whole number",
@@ -44,13 +46,29 @@ def flattened(key: str, value: Any) -> Iterator[Setting]:
     """A value that may hold sections, as settings. ``key`` is empty for a whole scenario."""
     if key == "backend" and isinstance(value, str):
         yield "backend.name", value
+    elif key == MORE_DETECTORS:
+        yield (
+            key,
+            [_detector_settings(each) for each in (value if isinstance(value, list) else [value]) if each],
+        )
     elif isinstance(value, dict) and (not key or is_dataclass(kind_of(key))):
-        if key in STAGES:
-            yield key, {}
+        if key:
+            yield key, {}  # A section that is named is switched on.
         for name, inner in value.items():
             yield from flattened(f"{key}.{name}".lower().removeprefix("."), inner)
     else:
         yield key, value
+
+
+def _detector_settings(item: Any) -> dict[str, Any]:
+    """An item of the list of detectors, which is weights alone or a section like ``detector``."""
+    settings = flattened("detector", item if isinstance(item, dict) else {"weights": item})
+    named = {
+        key.removeprefix("detector."): _shaped(key, value) for key, value in settings if key != "detector"
+    }
+    if "weights" not in named:
+        raise SettingError(f"{MORE_DETECTORS}: each needs its weights")
+    return named
 
 
 def all_keys() -> list[str]:
@@ -89,9 +107,9 @@ def _kinds(section: type, prefix: str = "") -> dict[str, type]:
 def _shaped(key: str, value: Any) -> Any:
     """One value stands for a span or a list of one. What OmegaConf would evaluate is refused."""
     kind, items = kind_of(key), value if isinstance(value, list) else [value]
-    if is_dataclass(kind):
-        if value not in (None, {}):
-            raise _mismatch(key, kind, value)
+    if is_dataclass(kind) and value not in (None, {}):
+        raise _mismatch(key, kind, value)
+    if is_dataclass(kind) or key == MORE_DETECTORS or value is None:
         return value
     for item in items:
         if isinstance(item, list | dict) or (isinstance(value, list) and kind not in (tuple, list)):

@@ -43,8 +43,7 @@ def _libraries() -> str:
 def _device() -> str:
     import torch
 
-    from ..attack.optimiser import pick_dtype
-    from ..detectors.loading import pick_device
+    from ..detectors.devices import pick_device, pick_dtype
 
     device = pick_device()
     return f"{device}, {torch.get_num_threads()} CPU threads; attacks run in {pick_dtype('auto', device)}"

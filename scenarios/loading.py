@@ -17,10 +17,10 @@ from ..checks import suggestion
 from ..detectors.settings import names_a_path
 from ..errors import InputFileError, SettingError
 from ..storage import PathLike
-from .composing import Setting, compose, flattened, kind_of
+from ..yaml_file import NULLS, read_yaml
+from .composing import MORE_DETECTORS, Setting, compose, flattened, kind_of
 from .schema import PATH_KEYS, Scenario, check_format
 from .shipped import shipped_scenarios
-from .yaml_file import NULLS, read_yaml
 
 MOST_SWEEP_RUNS = 1000
 _MOST_OVERRIDE_BRACKETS = 20
@@ -43,7 +43,10 @@ def load_sweep(scenario: PathLike, overrides: Iterable[str] = ()) -> list[Scenar
 
 def to_yaml(scenario: Scenario) -> str:
     """Every setting, as a scenario file that repeats the run in a new folder."""
-    return yaml.safe_dump(resolved(scenario), sort_keys=False, allow_unicode=True, default_flow_style=None)
+    settings = resolved(scenario)
+    for detector in (settings["detector"], *settings.get("evaluate", {}).get("detectors", [])):
+        del detector["config"]  # No file may name one.
+    return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, default_flow_style=None)
 
 
 def resolved(scenario: Scenario) -> dict[str, Any]:
@@ -69,6 +72,7 @@ def _read_settings(scenario: PathLike) -> list[Setting]:
         for key, value in flattened("", document)
     ]
     _check_stays_in_its_folder(dict(settings), path)
+    _check_names_no_code(settings, path)
     return [("name", path.stem), *_anchored(settings, path.parent)]
 
 
@@ -79,6 +83,19 @@ def _check_stays_in_its_folder(settings: dict[str, Any], path: Path) -> None:
     out = Path(str(settings.get("out")))
     if out.anchor or ".." in out.parts or str(out).startswith("~"):
         raise SettingError(f"out: {path} may only name a folder below the current one, not {out}")
+
+
+def _check_names_no_code(settings: list[Setting], path: Path) -> None:
+    for key, value in settings:
+        configs = (
+            [each.get("config") for each in value]
+            if key == MORE_DETECTORS
+            else [key == "detector.config" and value]
+        )
+        if any(configs):
+            raise SettingError(
+                f"detector.config: a config is Python, so only an override may name one, not {path}"
+            )
 
 
 def _parse_override(text: str, may_sweep: bool) -> list[list[Setting]]:
@@ -94,7 +111,7 @@ def _parse_override(text: str, may_sweep: bool) -> list[list[Setting]]:
 
 
 def _parse_values(key: str, raw: str, may_sweep: bool) -> list[Any]:
-    is_text = kind_of(key) is str
+    is_text = kind_of(key) in (str, list)
     if raw in NULLS:
         return [None]
     if sum(map(raw.count, "[{(")) > _MOST_OVERRIDE_BRACKETS:
@@ -104,12 +121,14 @@ def _parse_values(key: str, raw: str, may_sweep: bool) -> list[Any]:
         if not override.is_sweep_override():
             value = override.value()
             # Text keeps its spelling: out=007 is not out=7.
-            return [raw if is_text and not isinstance(value, str | list) else value]
+            return [raw if is_text and not isinstance(value, str | list | dict) else value]
         if may_sweep:
             values = islice(override.sweep_iterator(), MOST_SWEEP_RUNS + 1)
             return [each.text if isinstance(each, QuotedString) else each for each in values] or [raw]
     except HydraException:
-        return [raw]  # Paths hold characters that the grammar does not allow.
+        # Paths hold characters that the grammar does not allow.
+        is_list = kind_of(key) is list and raw[0] + raw[-1] == "[]" and "{" not in raw
+        return [[item.strip(" '\"") for item in raw[1:-1].split(",")] if is_list else raw]
     if is_text and Path(raw).exists():
         return [raw]
     raise SettingError(
@@ -119,8 +138,15 @@ def _parse_values(key: str, raw: str, may_sweep: bool) -> list[Any]:
 
 def _anchored(settings: Iterable[Setting], folder: Path) -> Iterator[Setting]:
     """Make input paths absolute, from the folder in which they were written."""
-    for key, value in settings:
-        is_path = key in PATH_KEYS and isinstance(value, str) and value and "${" not in value
-        if is_path and (key != "detector.weights" or names_a_path(value, folder)):
-            value = os.path.realpath(folder / os.path.expanduser(value))  # noqa: PTH111 (Path's raises on ~typo)
-        yield key, value
+    return ((key, _anchored_value(key, value, folder)) for key, value in settings)
+
+
+def _anchored_value(key: str, value: Any, folder: Path) -> Any:
+    if isinstance(value, list):
+        return [_anchored_value(key, item, folder) for item in value]
+    if isinstance(value, dict) and key == MORE_DETECTORS:
+        return {name: _anchored_value(f"detector.{name}", item, folder) for name, item in value.items()}
+    is_path = key in PATH_KEYS and isinstance(value, str) and value and "${" not in value
+    if is_path and (key != "detector.weights" or names_a_path(value, folder)):
+        return os.path.realpath(folder / os.path.expanduser(value))  # noqa: PTH111 (Path's raises on ~typo)
+    return value

@@ -1,5 +1,6 @@
 """What can be settled about a run from its settings and the disk alone, before torch is imported."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
@@ -25,12 +26,42 @@ def preflight(scenario: Scenario, stage: str | None = None) -> Scenario:
         raise SettingError(f"'{scenario.name}' has no stage to run; give it one of: {', '.join(STAGES)}")
     if scenario.attack and not scenario.evaluate:  # A texture is never handed over unscored.
         scenario = replace(scenario, evaluate=kind_of("evaluate")())
-    if scenario.data is not None and not scenario.evaluate:
-        raise SettingError("data: recorded frames cannot be driven in; use them to attack or evaluate")
-    for key in PATH_KEYS:
-        path = attrgetter(key)(scenario)
-        is_path = path is not None and (key != "detector.weights" or names_a_path(path))
-        if is_path and not Path(path).expanduser().exists():
+    _check_data_suits_stages(scenario)
+    for key, path in _input_paths(scenario):
+        if not Path(path).expanduser().exists():
             raise InputFileError(f"{key}: no such file or folder: {path}")
     check_usable(scenario)
     return scenario
+
+
+def _check_data_suits_stages(scenario: Scenario) -> None:
+    if scenario.photos:
+        if scenario.stages != ("evaluate",):
+            raise SettingError("photos: labelled photos can only be evaluated on, not attacked or driven in")
+        if not scenario.data:
+            raise SettingError("data: name the labelled photos, as in data=FOLDER")
+        if scenario.texture and not scenario.photos.patch_size:
+            raise SettingError("texture: with photos.patch_size=0, nothing is pasted")
+    elif scenario.data:
+        if scenario.actor.mesh is None:
+            raise SettingError(
+                "data: recorded frames are repainted through a mesh of their car: set actor.mesh, "
+                "or use the 'photos' scenario to score labelled pictures"
+            )
+        if len(scenario.data) > 1:
+            raise SettingError("data: recorded frames come from one folder, not from a list")
+        if not scenario.evaluate:
+            raise SettingError("data: recorded frames cannot be driven in; use them to attack or evaluate")
+
+
+def _input_paths(scenario: Scenario) -> Iterator[tuple[str, str]]:
+    for key in PATH_KEYS:
+        section, _, name = key.rpartition(".")
+        values = (
+            [getattr(each, name) for each in scenario.detectors]
+            if section == "detector"
+            else attrgetter(key)(scenario)
+        )
+        for path in filter(None, values if isinstance(values, list) else [values]):
+            if key != "detector.weights" or names_a_path(path):
+                yield key, path

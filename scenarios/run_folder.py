@@ -2,6 +2,7 @@
 
 import os
 import re
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 
@@ -18,8 +19,15 @@ class RunFolder:
 
     def __init__(self, scenario: Scenario) -> None:
         self._scenario, self._is_started = scenario, False
-        self.path = Path(scenario.out).expanduser() if scenario.out else new_folder(scenario.name)
-        self.path.mkdir(parents=True, exist_ok=True)
+
+    @cached_property
+    def path(self) -> Path:
+        """Made on first use, so that a run that fails with nothing to show leaves nothing."""
+        path = (
+            Path(self._scenario.out).expanduser() if self._scenario.out else new_folder(self._scenario.name)
+        )
+        path.mkdir(parents=True, exist_ok=True)
+        return path
 
     def write(self, name: str, content: bytes) -> Path:
         if not self._is_started:

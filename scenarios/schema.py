@@ -7,12 +7,12 @@ from ..checks import check_number, choose
 from ..detectors.settings import DetectorSettings
 from ..envs.settings import DriveSettings
 from ..errors import SettingError
-from ..evaluation.settings import EvaluateSettings
+from ..evaluation.settings import EvaluateSettings, PhotoSettings
 from ..sim.settings import WorldSettings
 
 FORMAT = 1
 STAGES = ("attack", "evaluate", "drive")
-PATH_KEYS = ("detector.weights", "data", "actor.mesh", "actor.paint_mask", "texture")
+PATH_KEYS = ("detector.weights", "detector.config", "data", "actor.mesh", "actor.paint_mask", "texture")
 """Keys that can name an input file or folder."""
 
 
@@ -29,7 +29,8 @@ class Scenario(WorldSettings):
     device: str = "auto"
     renderer: str = "numba"
     detector: DetectorSettings = field(default_factory=DetectorSettings)
-    data: str | None = None  # Recorded frames, in place of the backend's still pictures.
+    data: list[str] | None = None  # Labelled photos, or recorded frames in place of the backend's views.
+    photos: PhotoSettings | None = None  # Whether, and how, `data` is scored as labelled photos.
     texture: str | None = None  # A PNG, or a folder of them, to evaluate or replay.
     attack: AttackSettings | None = None
     evaluate: EvaluateSettings | None = None
@@ -39,10 +40,12 @@ class Scenario(WorldSettings):
         check_format(self.format)
         check_number("seed", self.seed, 0, 2**32 - 1)
         self.renderer, self.device = choose("renderer", self.renderer, ["numba"]), self.device.lower()
-        if self.data is not None and self.actor.mesh is None:
-            raise SettingError(
-                "data: recorded frames are repainted through a mesh of their car: set actor.mesh"
-            )
+        self.data = self.data or None
+
+    @property
+    def detectors(self) -> list[DetectorSettings]:
+        """The scenario's own, and then those that are only scored."""
+        return [self.detector, *(self.evaluate.detectors if self.evaluate else [])]
 
     @property
     def stages(self) -> tuple[str, ...]:

@@ -5,6 +5,10 @@ from .backend import DriveState as DriveState
 from .backend import FrameSource as FrameSource
 from .builtin.car import build_car as build_car
 from .das import DasFrames as DasFrames
+from .datasets.opening import open_photos as open_photos
+from .datasets.photos import Objects as Objects
+from .datasets.photos import Photo as Photo
+from .datasets.photos import PhotoSet as PhotoSet
 from .frame import Actor as Actor
 from .frame import Frame as Frame
 from .frame import Lighting as Lighting
@@ -12,6 +16,7 @@ from .geometry import Camera as Camera
 from .geometry import Pose as Pose
 from .mesh import ActorModel as ActorModel
 from .opening import open_backend as open_backend
+from .pasting import paste_patches as paste_patches
 from .render.bake import View as View
 from .render.bake import bake as bake
 from .render.paint import MipMap as MipMap

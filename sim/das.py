@@ -22,18 +22,17 @@ _CENTRE_ABOVE_POSE_M = 0.2  # Of the car's bounding box, above the position that
 _LEAST_IOU = 0.95
 
 
-class DasFrames:
-    """Frames from ``train/`` and ``test/`` of a folder, with ``model`` standing where the car does."""
+class DasFolder:
+    """The files in ``train/``, ``test/`` and ``masks/`` of a folder."""
 
-    def __init__(self, root: PathLike, model: ActorModel, seed: int = 0) -> None:
+    def __init__(self, root: PathLike, seed: int = 0) -> None:
         root = Path(root)
         if not root.is_dir():
             raise InputFileError(f"data: no such folder: {root}")
         folders = {folder.name.lower(): folder for folder in root.iterdir() if folder.is_dir()}
         if "masks" not in folders:
             raise InputFileError(f"data: {root} is not a DAS data set, which has train/, test/ and masks/")
-        self._root, self._model = root, model
-        self._masks = _files(folders["masks"], ".png")
+        self._root, self._masks = root, _files(folders["masks"], ".png")
         self._files = {
             split: list(_files(folders.get(split), ".npz").values()) for split in ("train", "test")
         }
@@ -41,30 +40,50 @@ class DasFrames:
         for files in self._files.values():
             files[:] = [files[index] for index in random_stream(seed, "data order").permutation(len(files))]
 
-    def count(self, split: Split, most: int) -> int:
-        if not self._files[split]:
+    def paths(self, split: str) -> list[Path]:
+        if not self._files.get(split):
             raise InputFileError(f"data: no .npz frames in {self._root / split}")
-        return min(most, len(self._files[split]))
+        return self._files[split]
+
+    def read_rgb(self, path: Path) -> np.ndarray:
+        bgr = _read_array(path, "img", np.uint8)
+        if bgr.ndim != 3 or bgr.shape[2] != 3 or not bgr.size:
+            raise InputFileError(f"data: 'img' in {path} has shape {bgr.shape}, not (height, width, 3)")
+        return cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
+
+    def read_mask(self, path: Path) -> np.ndarray:
+        if path.stem.lower() not in self._masks:
+            raise InputFileError(f"data: {path} has no mask {self._root / 'masks' / path.stem}.png")
+        return read_mask(self._masks[path.stem.lower()], "data")
+
+    def read_silhouette(self, path: Path, size_wh: tuple[int, int]) -> np.ndarray:
+        return cv2.resize(self.read_mask(path), size_wh, interpolation=cv2.INTER_AREA) > 31
+
+
+class DasFrames:
+    """The frames of a DAS folder, with ``model`` standing where the car does."""
+
+    def __init__(self, root: PathLike, model: ActorModel, seed: int = 0) -> None:
+        self._folder, self._model = DasFolder(root, seed), model
+
+    def count(self, split: Split, most: int) -> int:
+        return min(most, len(self._folder.paths(split)))
 
     def frames(self, split: Split, most: int, longest_side_px: int | None = None) -> Iterator[Frame]:
-        for path in self._files[split][: self.count(split, most)]:
-            bgr = _read_array(path, "img", np.uint8)
-            if bgr.ndim != 3 or bgr.shape[2] != 3 or not bgr.size:
-                raise InputFileError(f"data: 'img' in {path} has shape {bgr.shape}, not (height, width, 3)")
-            actor, camera_pose = self._read_poses(path)
-            camera = Camera.from_fov(camera_pose, bgr.shape[1], bgr.shape[0], _FOV_DEG).shrunk_to(
+        for path in self._folder.paths(split)[:most]:
+            rgb, (actor, camera_pose) = self._folder.read_rgb(path), self._read_poses(path)
+            camera = Camera.from_fov(camera_pose, rgb.shape[1], rgb.shape[0], _FOV_DEG).shrunk_to(
                 longest_side_px
             )
             size = camera.width_px, camera.height_px
-            rgb = cv2.cvtColor(cv2.resize(bgr, size, interpolation=cv2.INTER_AREA), cv2.COLOR_BGR2RGB)
-            mask = cv2.resize(self._read_mask(path), size, interpolation=cv2.INTER_AREA)
-            yield Frame(rgb, (mask > 31).astype(np.uint16), camera, (actor,))
+            rgb = cv2.resize(rgb, size, interpolation=cv2.INTER_AREA)
+            yield Frame(rgb, self._folder.read_silhouette(path, size).astype(np.uint16), camera, (actor,))
 
     def check_alignment(self, split: Split, most: int) -> list[float]:
         """Each frame's IoU between its mask and the mesh's silhouette. Raises if one is too low."""
         overlaps = []
-        for path in self._files[split][: self.count(split, most)]:
-            (actor, camera_pose), mask = self._read_poses(path), self._read_mask(path)
+        for path in self._folder.paths(split)[:most]:
+            (actor, camera_pose), mask = self._read_poses(path), self._folder.read_mask(path)
             height, width = mask.shape
             camera = Camera.from_fov(camera_pose, width, height, _FOV_DEG).seen_from(actor.pose)
             hits = rasterise([actor.model.mesh], supersampled(camera)).face_index >= 0
@@ -91,11 +110,6 @@ class DasFrames:
         ground_m = vehicle[0] + [0, 0, _CENTRE_ABOVE_POSE_M - self._model.mesh.size_m[2] / 2]
         actor = Actor(1, self._model, _from_carla(ground_m, pitch_deg=0, yaw_deg=vehicle[1, 1]))
         return actor, _from_carla(vehicle[0] + camera[0], pitch_deg=camera[1, 0], yaw_deg=camera[1, 1])
-
-    def _read_mask(self, path: Path) -> np.ndarray:
-        if path.stem.lower() not in self._masks:
-            raise InputFileError(f"data: {path} has no mask {self._root / 'masks' / path.stem}.png")
-        return read_mask(self._masks[path.stem.lower()], "data")
 
 
 def _from_carla(position_m: np.ndarray, pitch_deg: float, yaw_deg: float) -> Pose:

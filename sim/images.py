@@ -1,28 +1,36 @@
 """Reading picture files."""
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from ..errors import InputFileError, first_line
 from ..storage import PathLike, existing_file
 
 MOST_PIXELS = 8192 * 8192
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
 
 
 def open_image(path: PathLike, role: str) -> Image.Image:
     """Load a picture upright and with 8 bits a channel; ``role`` names it in errors."""
+    return open_turned_image(path, role)[0]
+
+
+def open_turned_image(path: PathLike, role: str) -> tuple[Image.Image, int]:
+    """As ``open_image``, with the EXIF orientation that was undone: 1 if the file was stored upright."""
     try:
-        with Image.open(
-            existing_file(path, role), formats=["PNG", "JPEG", "BMP", "TIFF", "WEBP", "TGA"]
-        ) as file:
-            if file.width * file.height > MOST_PIXELS:
+        with existing_file(path, role).open("rb") as file:
+            image = Image.open(file, formats=["PNG", "JPEG", "BMP", "TIFF", "WEBP", "TGA"])
+            if image.width * image.height > MOST_PIXELS:
                 raise InputFileError(f"{role}: {path} has more than {MOST_PIXELS:,} pixels")
-            image = ImageOps.exif_transpose(file)
+            orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+            ImageOps.exif_transpose(image, in_place=True)
+    except Image.UnidentifiedImageError as error:
+        raise InputFileError(f"{role}: {path} is not a readable picture: its format is unknown") from error
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputFileError(f"{role}: {path} is not a readable picture: {first_line(error)}") from error
     if image.mode.startswith("I"):  # Pillow clips 16-bit grey where it should scale it.
-        return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    return image
+        return Image.fromarray((np.asarray(image) >> 8).astype(np.uint8)), orientation
+    return image, orientation
 
 
 def read_mask(path: PathLike, role: str) -> np.ndarray:

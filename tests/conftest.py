@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 import torch
-import transformers
 
 from camoloop.detectors import load_detector
 from camoloop.errors import WeightsUnavailableError
@@ -51,6 +50,8 @@ def detector(request):
 @pytest.fixture(scope="session")
 def tiny_detr(tmp_path_factory):
     """A folder with an untrained DETR that is quick to run."""
+    import transformers  # The MMDetection environment does without it.
+
     folder = tmp_path_factory.mktemp("models") / "tiny-detr"
     backbone = transformers.ResNetConfig(
         embedding_size=8, hidden_sizes=[8, 8, 16, 16], depths=[1, 1, 1, 1], out_features=["stage4"]

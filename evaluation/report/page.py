@@ -12,11 +12,12 @@ from PIL import Image
 from ..closed_loop import ClosedLoopResult
 from ..conditions import Condition
 from ..open_loop import OpenLoopResult
-from ..shots import PICTURED_CONDITIONS
-from ..tables import tables_of
+from ..shots import PICTURED_CONDITIONS, Shot
+from ..tables import latency_table, tables_of
 from ..verdict import verdict_on
+from .breakdown_tables import heat_maps, level_tables, readings_table
 from .pictures import OBSTACLE_COLOUR, OTHER_COLOUR, annotated, drive_pictures, to_webm
-from .plots import COLOURS, plot_drives
+from .plots import COLOURS, plot_breakdowns, plot_drives
 
 _HOLD_S = 2  # On the last picture, before a video starts again.
 _TEXTURE_PX = 512
@@ -27,11 +28,10 @@ def render_report(
     conditions: Sequence[Condition],
     views: OpenLoopResult | None,
     drives: ClosedLoopResult | None,
-    methods: Mapping[str, str],
+    methods: Sequence[tuple[str, str]],
 ) -> str:
     """The page. ``methods`` says, by heading, what the figures were measured on."""
     rows = [row for result in (views, drives) if result for row in result.rows]
-    examples = views.examples if views else {}
     template = Path(__file__).with_name("page.html.jinja").read_text(encoding="utf-8")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     return environment.from_string(template).render(
@@ -39,7 +39,7 @@ def render_report(
         verdict=verdict_on(rows),
         tables=tables_of(rows),
         drives=drives and _drives(drives),
-        examples={name: [_jpeg(annotated(shot)) for shot in shots] for name, shots in examples.items()},
+        views=views and _views(views, [each.name for each in conditions]),
         textures={
             each.name: _jpeg(_thumbnail(Image.fromarray(each.texture.rgb)))
             for each in conditions[:PICTURED_CONDITIONS]
@@ -49,6 +49,32 @@ def render_report(
         obstacle_colour=OBSTACLE_COLOUR,
         other_colour=OTHER_COLOUR,
     )
+
+
+def _views(result: OpenLoopResult, conditions: Sequence[str]) -> dict[str, Any]:
+    detectors = {}
+    for name in dict.fromkeys(row["detector"] for row in result.breakdowns):
+        rows = [row for row in result.breakdowns if row["detector"] == name]
+        plot = plot_breakdowns(rows, conditions)
+        detectors[name] = {
+            "readings": readings_table(rows),
+            "heat_maps": list(heat_maps(rows)),
+            "plot": plot and _data_uri("image/svg+xml", plot),
+            "tables": list(level_tables(rows)),
+        }
+    return {
+        "are_photos": result.rows[0]["pictures"] == "photos",
+        "first_detector": result.rows[0]["detector"],
+        "detectors": detectors,
+        "colours": list(zip(conditions, COLOURS, strict=False)),
+        "latency": latency_table(result.latency),
+        "examples": _stills(result.examples),
+        "activation_maps": _stills(result.activation_maps),
+    }
+
+
+def _stills(shots: Mapping[str, Sequence[Shot]]) -> dict[str, list[tuple[str, str]]]:
+    return {name: [(shot.caption, _jpeg(annotated(shot))) for shot in each] for name, each in shots.items()}
 
 
 def _drives(result: ClosedLoopResult) -> dict[str, Any]:

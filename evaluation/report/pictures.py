@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from ...detectors.classes import OBSTACLE_CLASSES
 from ..closed_loop import Episode
-from ..metrics import on_actor
+from ..matching import on_object
 from ..shots import Shot
 
 OBSTACLE_COLOUR, OTHER_COLOUR = "#38bdf8", "#fbbf24"
@@ -19,12 +19,12 @@ _STATUS_HEIGHT_PX = 44
 
 
 def annotated(shot: Shot) -> Image.Image:
-    """Every box as a faint outline, and the best one on the actor in bold with its class."""
+    """Every box as a faint outline, and the best one on each subject in bold with its class."""
     image = Image.fromarray(shot.rgb)
     draw = ImageDraw.Draw(image, "RGBA")
     for xyxy, name in zip(shot.detections.xyxy.tolist(), shot.detections.class_name, strict=True):
         draw.rectangle(xyxy, outline=_colour(name) + "90")
-    if best := on_actor(shot.detections, shot.actor_xyxy)[:1]:
+    for best in filter(len, (on_object(shot.detections, box) for box in shot.subjects_xyxy)):
         xyxy, name = best.xyxy[0].tolist(), best.class_name[0]
         draw.rectangle(xyxy, outline=_colour(name), width=3)
         label, corner = f" {name} {best.confidence[0]:.2f} ", (xyxy[0], max(xyxy[1] - 28, 0))

@@ -6,7 +6,7 @@ import torch
 
 from camoloop.attack import AttackSettings, Margin, TextureOptimiser, optimise_texture
 from camoloop.detectors import Candidates, load_detector
-from camoloop.evaluation import evaluate_views, with_controls
+from camoloop.evaluation import EvaluateSettings, evaluate_views, with_controls
 from camoloop.sim import CameraSettings, ViewSettings, WorldSettings, open_backend
 
 
@@ -26,7 +26,9 @@ def test_a_texture_fools_yolo_in_unseen_views_where_the_controls_do_not(yolo):
     views = ViewSettings(distance_m=(7, 9), azimuth_deg=(70, 110), elevation_deg=(5, 20))
     source = open_backend(WorldSettings(camera=CameraSettings(320, 192, 50), views=views), seed=5)
     texture = optimise_texture(source, yolo, AttackSettings("person", images=1000, views=100, batch_size=4))
-    clean, noise, attack = evaluate_views(source, yolo, with_controls({"attack": texture}), 24).rows
+    clean, noise, attack = evaluate_views(
+        source, yolo, with_controls({"attack": texture}), EvaluateSettings(24)
+    ).rows
     assert clean["recall"] >= 0.9
     assert max(clean["target_rate"], noise["target_rate"]) <= 0.1
     assert attack["target_rate"] >= 0.8

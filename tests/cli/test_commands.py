@@ -47,6 +47,10 @@ def test_a_sweep_prints_each_verdict_and_report(tiny_detr, capsys):
         (["demo", f"out={__file__}/run"], "not a folder"),
         (["demo", f"texture={__file__}"], "not a readable picture"),
         (["ccrs", "~drive"], "no stage"),
+        (["tact", "data=."], "set actor.mesh"),
+        (["photos"], "name the labelled photos"),
+        (["photos", "data=."], "found no labels"),
+        (["photos", "data=gone"], "data: no such file"),
     ],
 )
 def test_bad_input_is_one_line_before_any_work(tiny_detr, capsys, arguments, cause):

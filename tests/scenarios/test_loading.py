@@ -31,6 +31,8 @@ def test_shipped_scenarios_have_their_stages():
     assert stages == {
         "ccrs": ("drive",),
         "demo": ("attack", "evaluate", "drive"),
+        "photos": ("evaluate",),
+        "robustness": ("evaluate",),
         "tact": ("attack", "evaluate"),
     }
 
@@ -56,7 +58,7 @@ def test_utf_16_reads_the_same():
     assert load(CLEAN, encoding="utf-16") == load(CLEAN)
 
 
-@pytest.mark.parametrize("name", ["demo", "tact", "ccrs"])
+@pytest.mark.parametrize("name", shipped_scenarios())
 def test_the_resolved_file_gives_the_same_scenario(name):
     scenario = load_scenario(name, ["texture=é: #1.png", "description='null'"])
     assert load(to_yaml(scenario)) == scenario
@@ -117,7 +119,8 @@ def test_a_sweep_is_every_combination_in_its_own_folder():
         ("detector=yolov5n.pt", "such as detector.weights"),
         ("drive.perception_hz=7", "valid: 2, 4, 5, 10, 20"),
         ("backend=carla", "valid: builtin"),
-        ("data=frames", "set actor.mesh"),
+        ("evaluate.occlusion=[0,2]", "evaluate.occlusion: 2 is not between"),
+        ("evaluate.detectors=[{size:320}]", "each needs its weights"),
         ("attack.target", "write key=value"),
         ("description=${oc.env:HOME}", "plain data"),
     ],
@@ -143,6 +146,10 @@ ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 5
         ("out: ../elsewhere", "below the current one"),
         ("out: /elsewhere", "below the current one"),
         ("overwrite: true", "only an override"),
+        ("detector: {config: run_me.py}", "only an override"),
+        ("Detector.CONFIG: run_me.py", "only an override"),
+        ("evaluate: {detectors: [{weights: a.pth, Config: run_me.py}]}", "only an override"),
+        ("evaluate.detectors: {weights: a.pth, config: run_me.py}", "only an override"),
         ("a: &a [*a]", "levels"),
         pytest.param("a: " + "[" * 20_000, "nested", id="deep"),
         pytest.param(ALIAS_BOMB, "aliases expanded", id="aliases"),

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from camoloop.detectors import load_detector
-from camoloop.evaluation import Condition, evaluate_views
+from camoloop.evaluation import Condition, EvaluateSettings, evaluate_views
 from camoloop.sim import (
     ActorSettings,
     CameraSettings,
@@ -64,4 +64,5 @@ def test_yolo_recognises_plain_cars(data, style):
     views = ViewSettings(distance_m=(6, 40), elevation_deg=(1, 10))
     source = open_backend(WorldSettings(actor=ActorSettings(style), views=views), seed=3)
     detector = load_detector(data("models/yolov5n.pt"))
-    assert evaluate_views(source, detector, [Condition("clean")], 40).rows[0]["recall"] >= 0.9
+    (row,) = evaluate_views(source, detector, [Condition("clean")], EvaluateSettings(40)).rows
+    assert row["recall"] >= 0.9

@@ -1,4 +1,4 @@
-"""Reading a scenario file as plain data. Every value stays text until the schema gives it a type."""
+"""Reading a YAML file as plain data. Every value stays text until its reader gives it a type."""
 
 from collections.abc import Iterator
 from itertools import count
@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from ..errors import InputFileError, first_line
+from .errors import InputFileError, first_line
 
 MOST_BYTES = 100_000
 MOST_DEPTH = 10
@@ -18,7 +18,7 @@ NULLS = ("", "~", "null", "Null", "NULL")
 def read_yaml(path: Path) -> dict[str, Any]:
     """Nested dictionaries and lists of text, with None for what is left empty."""
     if path.stat().st_size > MOST_BYTES:
-        raise InputFileError(f"{path}: a scenario file may have at most {MOST_BYTES:,} bytes")
+        raise InputFileError(f"{path}: a YAML file may have at most {MOST_BYTES:,} bytes")
     content = path.read_bytes()
     try:
         _check_depth(content)
@@ -32,7 +32,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
     except yaml.YAMLError as error:
         raise InputFileError(f"{path} is not UTF-8 text: {first_line(error)}") from error
     if not isinstance(document, dict):
-        raise InputFileError(f"{path}: a scenario is lines of 'key: value', and this file has none")
+        raise InputFileError(f"{path}: expected lines of 'key: value', and this file has none")
     return document
 
 
@@ -51,7 +51,7 @@ def _plain(node: yaml.Node, depth: int, values: Iterator[int]) -> Any:
             f"more than {MOST_VALUES:,} values or {MOST_DEPTH} levels, with aliases expanded", node
         )
     if node.tag.removeprefix("tag:yaml.org,2002:") not in ("str", "seq", "map"):
-        raise _refusal(f"a scenario is plain data and takes no tag such as {node.tag}", node)
+        raise _refusal(f"this file is plain data and takes no tag such as {node.tag}", node)
     if isinstance(node, yaml.ScalarNode):
         return None if node.value in NULLS and not node.style else node.value
     if isinstance(node, yaml.SequenceNode):

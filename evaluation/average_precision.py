@@ -1,0 +1,177 @@
+"""AP by the COCO rule. pycocotools gives the figure; resampling its matches by picture gives the interval."""
+
+import contextlib
+import io
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+from ..detectors.results import Detections
+from ..sim.datasets.photos import Objects
+from .matching import MATCH_IOU, overlaps, xywh
+from .metrics import Z_95, Row, with_interval
+
+LEAST_CONFIDENCE = 0.001
+_MOST_BOXES = 100  # Of a class in a picture.
+_RESAMPLES = 200
+_NOWHERE = -1
+"""A picture with no objects, to which boxes that match nothing are moved. That changes no figure."""
+
+_BOX = np.dtype([("picture", "i4"), ("kind", "i4"), ("confidence", "f4")])
+
+
+class AveragePrecision:
+    """Takes one picture at a time. Of the boxes that can match nothing, it keeps 12 bytes each."""
+
+    def __init__(self) -> None:
+        self._kinds: dict[str, int] = {}
+        self._objects: dict[int, list[tuple[int, np.ndarray, bool]]] = defaultdict(list)
+        self._boxes: list[np.ndarray] = []
+        self._is_near: list[np.ndarray] = []
+        self._near_xywh: list[np.ndarray] = []
+
+    def add(self, found: Detections, objects: Objects, labelled_classes: Sequence[str]) -> None:
+        """Detections come most confident first. Those of a class that nobody labelled are passed over."""
+        picture = len(self._boxes)
+        kinds = {name: self._kinds.setdefault(name, len(self._kinds)) for name in labelled_classes}
+        kind, object_kind = (
+            np.array([kinds.get(name, -1) for name in each.class_name.tolist()], int)
+            for each in (found, objects)
+        )
+        for each, box, is_crowd in zip(
+            object_kind.tolist(), xywh(objects.xyxy), objects.is_crowd, strict=True
+        ):
+            self._objects[each].append((picture, box, bool(is_crowd)))
+        is_kept = kind >= 0
+        for crowded in np.flatnonzero(np.bincount(kind[is_kept]) > _MOST_BOXES):
+            is_kept[np.flatnonzero(kind == crowded)[_MOST_BOXES:]] = False
+        xyxy, boxes = found.xyxy[is_kept], np.empty(is_kept.sum(), _BOX)
+        boxes["picture"], boxes["kind"], boxes["confidence"] = (
+            picture,
+            kind[is_kept],
+            found.confidence[is_kept],
+        )
+        fits = overlaps(xyxy, objects.xyxy, objects.is_crowd) >= MATCH_IOU
+        is_near = (fits & (boxes["kind"][:, None] == object_kind)).any(axis=1)
+        self._boxes.append(boxes)
+        self._is_near.append(is_near)
+        self._near_xywh.append(xywh(xyxy[is_near]))
+
+    def row(self, category: str) -> Row:
+        """``ap`` and ``ap50`` over the classes that have objects, and the same for one category."""
+        by_class = self._by_class() if self._boxes else {}
+        chosen = {
+            "": list(by_class.values()),
+            "category_": [by_class[category]] if category in by_class else [],
+        }
+        row: Row = {}
+        for prefix, classes in chosen.items():
+            for name, thresholds in (("ap", slice(None)), ("ap50", slice(1))):
+                row |= _summary(prefix + name, [each[thresholds].mean(axis=0) for each in classes])
+        return row
+
+    def _by_class(self) -> dict[str, np.ndarray]:
+        """AP (IoU thresholds, 1 + resamples) of each class that has objects. Column 0 is the real one."""
+        boxes, is_near, pictures = (
+            np.concatenate(self._boxes),
+            np.concatenate(self._is_near),
+            len(self._boxes),
+        )
+        near_xywh, place = np.concatenate(self._near_xywh), is_near.cumsum() - 1
+        draws = np.random.default_rng(0).integers(pictures, size=(_RESAMPLES, pictures))
+        weights = np.stack([np.bincount(each, minlength=pictures).astype(np.uint8) for each in draws], axis=1)
+        by_class = {}
+        for name, kind in self._kinds.items():
+            objects = self._objects[kind]
+            if counted := [picture for picture, _, is_crowd in objects if not is_crowd]:
+                own = np.flatnonzero(boxes["kind"] == kind)
+                own = own[np.argsort(-boxes["confidence"][own], kind="stable")]
+                # Boxes that rank below the last that can match have no bearing.
+                own = own[: 1 + np.flatnonzero(is_near[own]).max(initial=-1)]
+                ap, is_hit, is_ignored = _evaluate(
+                    objects, boxes["picture"][own], is_near[own], near_xywh[place[own[is_near[own]]]]
+                )
+                resampled = _resampled(
+                    weights[boxes["picture"][own]], is_hit, is_ignored, weights[counted].sum(axis=0)
+                )
+                by_class[name] = np.column_stack([ap, resampled])
+        return by_class
+
+
+def _evaluate(
+    objects: Sequence[tuple[int, np.ndarray, bool]],
+    picture: np.ndarray,
+    is_near: np.ndarray,
+    near_xywh: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For one class's ranked boxes: AP (thresholds,), and which hit or are ignored (thresholds, boxes)."""
+    bboxes = np.zeros((len(picture), 4))
+    bboxes[is_near] = near_xywh
+    places = np.where(is_near, picture, _NOWHERE).tolist()
+    with contextlib.redirect_stdout(io.StringIO()):
+        # Ranks stand in for confidences, so that moving boxes cannot reorder ties.
+        found = _coco([(place, bbox, False) for place, bbox in zip(places, bboxes.tolist(), strict=True)])
+        evaluation = COCOeval(
+            _coco([(place, bbox.tolist(), crowd) for place, bbox, crowd in objects]), found, "bbox"
+        )
+        settings = evaluation.params
+        settings.imgIds, settings.catIds = [_NOWHERE, *settings.imgIds], [1]
+        settings.areaRng, settings.areaRngLbl, settings.maxDets = [[0, np.inf]], ["all"], [len(places) + 1]
+        evaluation.evaluate()
+        evaluation.accumulate()
+    is_hit, is_ignored = np.zeros((2, len(settings.iouThrs), len(places)), bool)
+    for matches in filter(None, evaluation.evalImgs):
+        ranks = np.array(matches["dtIds"], int) - 1
+        is_hit[:, ranks], is_ignored[:, ranks] = matches["dtMatches"] > 0, matches["dtIgnore"]
+    return evaluation.eval["precision"].mean(axis=(1, 2, 3, 4)), is_hit & ~is_ignored, is_ignored
+
+
+def _coco(boxes: Sequence[tuple[int, list[float], bool]]) -> Any:
+    coco = COCO()
+    coco.dataset = {
+        "categories": [{"id": 1}],
+        "images": [{"id": picture} for picture in {picture for picture, _, _ in boxes}],
+        "annotations": [
+            {
+                "id": rank,
+                "image_id": picture,
+                "category_id": 1,
+                "bbox": bbox,
+                "area": 1,
+                "iscrowd": crowd,
+                "score": -rank,
+            }
+            for rank, (picture, bbox, crowd) in enumerate(boxes, 1)
+        ],
+    }
+    coco.createIndex()
+    return coco
+
+
+def _resampled(
+    weights: np.ndarray, is_hit: np.ndarray, is_ignored: np.ndarray, objects: np.ndarray
+) -> np.ndarray:
+    """The area under the precision envelope (thresholds, resamples), with each box counted by its weights."""
+    areas = np.zeros((len(is_hit), len(objects)), np.float32)
+    if len(marked := np.flatnonzero((is_hit | is_ignored).any(axis=0))):
+        starts = np.concatenate([[0], marked[:-1] + 1])
+        ranked = np.add.reduceat(weights[: marked[-1] + 1], starts, dtype=np.float32).cumsum(axis=0)
+        weights = weights[marked].astype(np.float32)
+        for area, hit, ignored in zip(areas, is_hit[:, marked], is_ignored[:, marked], strict=True):
+            counted = (ranked - (weights * ignored[:, None]).cumsum(axis=0) if ignored.any() else ranked)[hit]
+            precision = weights[hit].cumsum(axis=0) / np.maximum(counted, 1)
+            area += (np.maximum.accumulate(precision[::-1])[::-1] * weights[hit]).sum(axis=0)
+    return areas / np.where(objects > 0, objects, np.nan)
+
+
+def _summary(name: str, classes: Sequence[np.ndarray]) -> Row:
+    """The mean over classes. A resample leaves out those of which it drew no object."""
+    if not classes:
+        return with_interval(name, None, None, None)
+    means = np.ma.masked_invalid(classes).mean(axis=0).compressed()
+    value, half_width = float(means[0]), Z_95 * float(means[1:].std())
+    return with_interval(name, value, max(0.0, value - half_width), min(1.0, value + half_width))

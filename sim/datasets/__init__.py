@@ -1,0 +1,1 @@
+"""Labelled photos and videos, with one reader for each format."""
