@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..allocator import keep_freed_memory
 from ..detectors.base import Detector
 from ..detectors.white_box import with_gradients
 from ..errors import DivergedError, SettingError
@@ -17,7 +18,6 @@ from ..sim.backend import FrameSource, random_stream
 from ..sim.render.bake import View, bake
 from ..sim.render.paint import paint
 from ..sim.textures import Texture, TextureOrigin
-from .allocator import keep_freed_memory
 from .augmentation import jitter_light
 from .objectives import OBJECTIVES, Objective, objective_name
 from .settings import AttackSettings

@@ -19,7 +19,7 @@ from .classes import class_names_for
 from .extras import import_extra
 from .letterbox import Letterbox
 from .results import Detections
-from .selection import best_class, to_detections
+from .selection import Boxes, best_class, row_maxima, suppressed, to_detections
 from .settings import DetectorSettings
 from .yolov5 import NMS_IOU, PADDING_LEVEL
 
@@ -74,7 +74,7 @@ class OnnxDetector(Detector):
         return [self._run(picture) for picture in prepared[0]]
 
     def _postprocess(self, prepared: Any, output: list[Tensor], confidence: float) -> list[Detections]:
-        found = [best_class(*self._decode(rows, confidence), confidence, NMS_IOU) for rows in output]
+        found = [suppressed(self._decode(rows, confidence), confidence, NMS_IOU) for rows in output]
         return [to_detections(boxes, prepared[1], self._names, confidence) for boxes in found]
 
     def _run(self, picture: np.ndarray) -> Tensor:
@@ -82,15 +82,18 @@ class OnnxDetector(Detector):
         batch = np.ascontiguousarray(np.broadcast_to(picture, (self._batch_size, *picture.shape)), dtype)
         return torch.from_numpy(self.session.run(None, {self._feed.name: batch})[0][0]).float()
 
-    def _decode(self, rows: Tensor, least: float) -> tuple[Tensor, Tensor]:
+    def _decode(self, rows: Tensor, least: float) -> Boxes:
         if self._layout == "yolov8":
-            return box_convert(rows[:4].T, "cxcywh", "xyxy"), rows[4:].T
+            return best_class(box_convert(rows[:4].T, "cxcywh", "xyxy"), rows[4:].T, least)
         passed = (rows[:, 4] >= least).nonzero()[:, 0]
-        centre, size, objectness, scores = rows[passed].split([2, 2, 1, rows.shape[1] - 5], dim=1)
+        rows = rows.index_select(0, passed)
+        centre, size, (score, class_index) = rows[:, :2], rows[:, 2:4], row_maxima(rows[:, 5:])
         if self._cells is not None:
-            corner, stride_px = self._cells[passed].split([2, 1], dim=1)
+            corner, stride_px = self._cells.index_select(0, passed).split([2, 1], dim=1)
             centre, size = (centre + corner) * stride_px, size.exp() * stride_px
-        return torch.cat([centre - size / 2, centre + size / 2], dim=1), objectness * scores
+        return Boxes(
+            torch.cat([centre - size / 2, centre + size / 2], dim=1), rows[:, 4] * score, class_index
+        )
 
 
 def _open_session(path: Path, device: torch.device) -> Any:

@@ -14,7 +14,7 @@ from .classes import class_names_for
 from .extras import import_extra
 from .letterbox import Letterbox
 from .results import Candidates, Labels
-from .selection import MOST_DETECTIONS, Boxes, best_class, best_pairs
+from .selection import MOST_DETECTIONS, Boxes, best_class, best_pairs, suppressed
 from .settings import DetectorSettings
 from .white_box import Input, WhiteBox
 from .yolov5 import PADDING_LEVEL
@@ -67,7 +67,7 @@ class UltralyticsDetector(WhiteBox):
         pictures = zip(*self._decode(output, letterbox), strict=True)
         if self._is_set_predictor:
             return [best_pairs(xyxy, scores, min(len(xyxy), MOST_DETECTIONS)) for xyxy, scores in pictures]
-        return [best_class(*picture, confidence, _NMS_IOU) for picture in pictures]
+        return [suppressed(best_class(*picture, confidence), confidence, _NMS_IOU) for picture in pictures]
 
     def _candidates(
         self, network: nn.Module, given: Input, region_xyxy: Tensor, class_index: Tensor

@@ -12,7 +12,7 @@ from .checkpoints import Checkpoint
 from .classes import class_names_for
 from .letterbox import Letterbox
 from .results import Candidates, Labels
-from .selection import Boxes, best_class
+from .selection import Boxes, row_maxima, suppressed
 from .settings import DetectorSettings
 from .white_box import Input, WhiteBox
 from .yolov5_anchors import AnchorGrid
@@ -37,7 +37,7 @@ class YoloV5Detector(WhiteBox):
         self._anchors_px = head.anchors * head.anchors.new_tensor(self._strides_px)[:, None, None]
         trained_with = getattr(model, "hyp", {}).items()
         self._gains = _TRAINING_DEFAULTS | {k: v for k, v in trained_with if isinstance(v, int | float)}
-        self._latest_grid: AnchorGrid | None = None
+        self._grids: dict[tuple[int, int], AnchorGrid] = {}
 
     def letterbox(self, source_hw: tuple[int, int]) -> Letterbox:
         scale = self.size_px / max(source_hw)
@@ -47,22 +47,22 @@ class YoloV5Detector(WhiteBox):
         return network(given.batch)
 
     def _boxes(self, output: list[Tensor], letterbox: Letterbox, confidence: float) -> list[Boxes]:
-        objectness = torch.cat([level[..., 4].flatten(1) for level in output], dim=1).sigmoid()
-        found = self._decode(output, letterbox, objectness >= confidence)
-        in_picture = (found.picture_index == index for index in range(len(objectness)))
-        return [
-            best_class(found.xyxy[kept], found.confidence[kept], confidence, NMS_IOU) for kept in in_picture
-        ]
+        grid, found = self._grid(letterbox), []
+        least_logit = torch.tensor(confidence).logit()
+        for picture in zip(*(level.flatten(1, 3) for level in output), strict=True):
+            candidate, logits = grid.read_likely(picture, least_logit)
+            shares, (best, class_index) = logits[:, :5].T.contiguous().sigmoid(), row_maxima(logits[:, 5:])
+            boxes = Boxes(grid.decode(shares[:4], candidate), shares[4] * best.sigmoid(), class_index)
+            found.append(suppressed(boxes, confidence, NMS_IOU))
+        return found
 
     def _candidates(
         self, network: nn.Module, given: Input, region_xyxy: Tensor, class_index: Tensor
     ) -> Candidates:
         fields = torch.cat([torch.arange(5, device=self.device), 5 + class_index])
         levels = cast(Model, network).up_to_head(given.batch)(fields)
-        return self._decode(levels, given.letterbox, self._grid(given.letterbox).could_centre_in(region_xyxy))
-
-    def _decode(self, levels: list[Tensor], letterbox: Letterbox, chosen: Tensor) -> Candidates:
-        grid, (candidate, picture) = self._grid(letterbox), chosen.T.contiguous().nonzero(as_tuple=True)
+        grid = self._grid(given.letterbox)
+        candidate, picture = grid.could_centre_in(region_xyxy).T.contiguous().nonzero(as_tuple=True)
         shares = grid.read(levels, picture, candidate).sigmoid()
         box_shares, objectness, class_shares = shares.split([4, 1, len(shares) - 5])
         return Candidates(picture, grid.decode(box_shares, candidate), (objectness * class_shares).T)
@@ -97,9 +97,11 @@ class YoloV5Detector(WhiteBox):
         return (matched_loss / torch.bincount(level)[level]).sum() + gains["obj"] * object_loss
 
     def _grid(self, letterbox: Letterbox) -> AnchorGrid:
-        if self._latest_grid is None or self._latest_grid.input_hw != letterbox.input_hw:
-            self._latest_grid = AnchorGrid(letterbox.input_hw, self._strides_px, self._anchors_px)
-        return self._latest_grid
+        if letterbox.input_hw not in self._grids:
+            self._grids[letterbox.input_hw] = AnchorGrid(
+                letterbox.input_hw, self._strides_px, self._anchors_px
+            )
+        return self._grids[letterbox.input_hw]
 
 
 def _objectness(output: Head) -> Tensor:

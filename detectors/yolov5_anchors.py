@@ -69,3 +69,9 @@ class AnchorGrid:
             index = (pictures * size + candidates - start) * len(fields) + fields[:, None]
             parts.append(logits.flatten().index_select(0, index.flatten()).view(index.shape))
         return torch.cat(parts, dim=1).float()
+
+    def read_likely(self, picture: Sequence[Tensor], least_logit: Tensor) -> tuple[Tensor, Tensor]:
+        """Of one picture's levels (candidates, fields), those with this much objectness, and their logits."""
+        passed = [(level[:, 4] >= least_logit).nonzero()[:, 0] for level in picture]
+        logits = [level.index_select(0, index) for level, index in zip(picture, passed, strict=True)]
+        return torch.cat(list(map(torch.add, passed, self._starts))), torch.cat(logits)

@@ -3,7 +3,8 @@
 import contextlib
 import io
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,13 @@ from .matching import MATCH_IOU, overlaps, xywh
 from .metrics import Z_95, Row, with_interval
 
 LEAST_CONFIDENCE = 0.001
-_MOST_BOXES = 100  # Of a class in a picture.
+_MOST_RANKEDES = 100  # Of a class in a picture.
 _RESAMPLES = 200
 _NOWHERE = -1
 """A picture with no objects, to which boxes that match nothing are moved. That changes no figure."""
 
-_BOX = np.dtype([("picture", "i4"), ("kind", "i4"), ("confidence", "f4")])
+_RANKED = np.dtype([("picture", "i4"), ("kind", "i4"), ("confidence", "f4")])
+_Box = tuple[int, list[float], bool]  # Its picture; left, top, width and height; whether it is a crowd.
 
 
 class AveragePrecision:
@@ -29,7 +31,7 @@ class AveragePrecision:
 
     def __init__(self) -> None:
         self._kinds: dict[str, int] = {}
-        self._objects: dict[int, list[tuple[int, np.ndarray, bool]]] = defaultdict(list)
+        self._objects: dict[int, list[_Box]] = defaultdict(list)
         self._boxes: list[np.ndarray] = []
         self._is_near: list[np.ndarray] = []
         self._near_xywh: list[np.ndarray] = []
@@ -43,18 +45,15 @@ class AveragePrecision:
             for each in (found, objects)
         )
         for each, box, is_crowd in zip(
-            object_kind.tolist(), xywh(objects.xyxy), objects.is_crowd, strict=True
+            object_kind.tolist(), xywh(objects.xyxy).tolist(), objects.is_crowd, strict=True
         ):
             self._objects[each].append((picture, box, bool(is_crowd)))
         is_kept = kind >= 0
-        for crowded in np.flatnonzero(np.bincount(kind[is_kept]) > _MOST_BOXES):
-            is_kept[np.flatnonzero(kind == crowded)[_MOST_BOXES:]] = False
-        xyxy, boxes = found.xyxy[is_kept], np.empty(is_kept.sum(), _BOX)
-        boxes["picture"], boxes["kind"], boxes["confidence"] = (
-            picture,
-            kind[is_kept],
-            found.confidence[is_kept],
-        )
+        for crowded in np.flatnonzero(np.bincount(kind[is_kept]) > _MOST_RANKEDES):
+            is_kept[np.flatnonzero(kind == crowded)[_MOST_RANKEDES:]] = False
+        xyxy, boxes = found.xyxy[is_kept], np.empty(is_kept.sum(), _RANKED)
+        boxes["picture"], boxes["kind"] = picture, kind[is_kept]
+        boxes["confidence"] = found.confidence[is_kept]
         fits = overlaps(xyxy, objects.xyxy, objects.is_crowd) >= MATCH_IOU
         is_near = (fits & (boxes["kind"][:, None] == object_kind)).any(axis=1)
         self._boxes.append(boxes)
@@ -76,11 +75,8 @@ class AveragePrecision:
 
     def _by_class(self) -> dict[str, np.ndarray]:
         """AP (IoU thresholds, 1 + resamples) of each class that has objects. Column 0 is the real one."""
-        boxes, is_near, pictures = (
-            np.concatenate(self._boxes),
-            np.concatenate(self._is_near),
-            len(self._boxes),
-        )
+        boxes, is_near = np.concatenate(self._boxes), np.concatenate(self._is_near)
+        pictures = len(self._boxes)
         near_xywh, place = np.concatenate(self._near_xywh), is_near.cumsum() - 1
         draws = np.random.default_rng(0).integers(pictures, size=(_RESAMPLES, pictures))
         weights = np.stack([np.bincount(each, minlength=pictures).astype(np.uint8) for each in draws], axis=1)
@@ -103,51 +99,41 @@ class AveragePrecision:
 
 
 def _evaluate(
-    objects: Sequence[tuple[int, np.ndarray, bool]],
-    picture: np.ndarray,
-    is_near: np.ndarray,
-    near_xywh: np.ndarray,
+    objects: Sequence[_Box], picture: np.ndarray, is_near: np.ndarray, near_xywh: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For one class's ranked boxes: AP (thresholds,), and which hit or are ignored (thresholds, boxes)."""
-    bboxes = np.zeros((len(picture), 4))
-    bboxes[is_near] = near_xywh
-    places = np.where(is_near, picture, _NOWHERE).tolist()
+    ranks, near = np.arange(len(picture)), np.flatnonzero(is_near)
     with contextlib.redirect_stdout(io.StringIO()):
-        # Ranks stand in for confidences, so that moving boxes cannot reorder ties.
-        found = _coco([(place, bbox, False) for place, bbox in zip(places, bboxes.tolist(), strict=True)])
-        evaluation = COCOeval(
-            _coco([(place, bbox.tolist(), crowd) for place, bbox, crowd in objects]), found, "bbox"
-        )
+        # Ranks stand in for confidences, so that setting boxes apart cannot reorder ties.
+        found = _coco(near.tolist(), zip(picture[near].tolist(), near_xywh.tolist(), repeat(False)))
+        evaluation = COCOeval(_coco(range(len(objects)), objects), found, "bbox")
         settings = evaluation.params
         settings.imgIds, settings.catIds = [_NOWHERE, *settings.imgIds], [1]
-        settings.areaRng, settings.areaRngLbl, settings.maxDets = [[0, np.inf]], ["all"], [len(places) + 1]
+        settings.areaRng, settings.areaRngLbl, settings.maxDets = [[0, np.inf]], ["all"], [len(ranks) + 1]
         evaluation.evaluate()
+        is_hit, is_ignored = np.zeros((2, len(settings.iouThrs), len(ranks)), bool)
+        for matches in evaluation.evalImgs[1:]:
+            own = np.array(matches["dtIds"], int) - 1
+            is_hit[:, own], is_ignored[:, own] = matches["dtMatches"] > 0, matches["dtIgnore"]
+        never = is_hit[:, ~is_near]
+        evaluation.evalImgs[0] = {
+            "dtScores": -ranks[~is_near],
+            "dtMatches": never,
+            "dtIgnore": never,
+            "gtIgnore": [],
+        }
         evaluation.accumulate()
-    is_hit, is_ignored = np.zeros((2, len(settings.iouThrs), len(places)), bool)
-    for matches in filter(None, evaluation.evalImgs):
-        ranks = np.array(matches["dtIds"], int) - 1
-        is_hit[:, ranks], is_ignored[:, ranks] = matches["dtMatches"] > 0, matches["dtIgnore"]
     return evaluation.eval["precision"].mean(axis=(1, 2, 3, 4)), is_hit & ~is_ignored, is_ignored
 
 
-def _coco(boxes: Sequence[tuple[int, list[float], bool]]) -> Any:
-    coco = COCO()
-    coco.dataset = {
-        "categories": [{"id": 1}],
-        "images": [{"id": picture} for picture in {picture for picture, _, _ in boxes}],
-        "annotations": [
-            {
-                "id": rank,
-                "image_id": picture,
-                "category_id": 1,
-                "bbox": bbox,
-                "area": 1,
-                "iscrowd": crowd,
-                "score": -rank,
-            }
-            for rank, (picture, bbox, crowd) in enumerate(boxes, 1)
-        ],
-    }
+def _coco(ranks: Iterable[int], boxes: Iterable[_Box]) -> Any:
+    annotations = [
+        {"id": rank + 1, "score": -rank, "image_id": picture, "bbox": bbox, "iscrowd": is_crowd}
+        | {"category_id": 1, "area": 1}
+        for rank, (picture, bbox, is_crowd) in zip(ranks, boxes, strict=True)
+    ]
+    coco, images = COCO(), [{"id": each["image_id"]} for each in annotations]
+    coco.dataset = {"categories": [{"id": 1}], "images": images, "annotations": annotations}
     coco.createIndex()
     return coco
 

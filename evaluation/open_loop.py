@@ -7,6 +7,7 @@ from itertools import islice
 
 import numpy as np
 
+from ..allocator import keep_freed_memory
 from ..checks import suggestion
 from ..detectors.activation import activation_map
 from ..detectors.base import Detector
@@ -109,6 +110,7 @@ def _score(
     examples: dict[str, list[Shot]] = defaultdict(list)
     maps: dict[str, list[Shot]] = defaultdict(list)
     with_subjects = 0
+    keep_freed_memory()
     for sample in samples:
         with_subjects += bool(sample.facets)
         rank = with_subjects if sample.facets else np.inf

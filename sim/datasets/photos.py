@@ -1,8 +1,10 @@
-"""What every reader yields. Labels are read and checked at once; pictures, one at a time."""
+"""What every reader yields. Labels are read and checked at once; pictures, a few at a time."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -10,6 +12,8 @@ import numpy as np
 
 from ...errors import InputFileError
 from ..images import open_turned_image
+
+_READ_AT_ONCE = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +85,14 @@ def photo_set(
 ) -> PhotoSet:
     if not files:
         raise InputFileError(f"data: {path} lists no pictures")
-    return PhotoSet(path.name, class_names, len(files), lambda: map(PhotoFile.read, files), notes)
+    return PhotoSet(path.name, class_names, len(files), lambda: _read_all(files), notes)
+
+
+def _read_all(files: Sequence[PhotoFile]) -> Iterator[Photo]:
+    """Decode a few at once, between a detector's passes. During them, threads would only stall its own."""
+    with ThreadPoolExecutor(min(_READ_AT_ONCE, os.cpu_count() or 1)) as threads:
+        for start in range(0, len(files), _READ_AT_ONCE):
+            yield from list(threads.map(PhotoFile.read, files[start : start + _READ_AT_ONCE]))
 
 
 def _turned_upright(xyxy: np.ndarray, orientation: int, upright_wh: tuple[int, int]) -> np.ndarray:

@@ -4,7 +4,7 @@ import torch
 from torchvision.ops import batched_nms
 
 from camoloop.detectors.letterbox import Letterbox
-from camoloop.detectors.selection import MOST_DETECTIONS, best_class
+from camoloop.detectors.selection import MOST_DETECTIONS, best_class, suppressed
 
 
 @pytest.mark.parametrize("scaler", ["opencv", "floats", "antialiased"])
@@ -30,5 +30,5 @@ def test_suppression_keeps_what_torchvision_keeps(spread_px):
     corners, confidences = spread_px * torch.rand(3000, 2), torch.rand(3000, 3)
     xyxy = torch.cat([corners, corners + 20 + 20 * torch.rand(3000, 2)], dim=1)
     theirs = batched_nms(xyxy, *confidences.max(dim=1), 0.6)
-    ours = best_class(xyxy, confidences, 0.001, 0.6)
-    assert torch.equal(ours.xyxy[:MOST_DETECTIONS], xyxy[theirs[:MOST_DETECTIONS]])
+    ours = suppressed(best_class(xyxy, confidences, 0.001), 0.001, 0.6)
+    assert torch.equal(ours.xyxy, xyxy[theirs[:MOST_DETECTIONS]])

@@ -32,7 +32,9 @@ def build(name, folder):
     predictor = (library.RTDETR if is_detr else library.YOLO)(path)
 
     def upstream(rgb):
+        threads = torch.get_num_threads()
         boxes = predictor(rgb[..., ::-1], conf=0.001, imgsz=SIZE_PX, verbose=False)[0].boxes
+        torch.set_num_threads(threads)  # The predictor changes it.
         return boxes.xyxy, boxes.conf, [CLASSES[int(index)] for index in boxes.cls]
 
     return Specimen({"weights": path}, upstream)
