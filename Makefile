@@ -17,7 +17,7 @@ test-slow: $(INSTALLED)
 	$(BIN)/pytest -m slow
 
 test-mmdetection: $(MMDETECTION)/.installed
-	$(MMDETECTION)/bin/pytest -m mmdetection tests/detectors/test_conformance.py
+	$(MMDETECTION)/bin/pytest -m mmdetection tests/detectors/test_conformance.py tests/detectors/test_mmdetection.py
 
 # The package is the repository root, so mypy needs a link with the package's name.
 lint: $(INSTALLED)

@@ -21,6 +21,7 @@ from speed import seconds
 from camoloop.detectors import Detector, WhiteBox, load_detector
 from camoloop.evaluation import (
     Condition,
+    EvaluateSettings,
     evaluate_photos,
     evaluate_views,
     with_controls,
@@ -33,16 +34,21 @@ from camoloop.sim.textures import texture_files
 Evaluation = Callable[[], object]
 
 
-def cases(weights: str, data: str, texture: str | None) -> Iterator[tuple[str, Detector, Evaluation]]:
-    photos, detector = open_photos(data), load_detector(weights)
-    textures = {path.stem: Texture.load(path) for path in (texture_files(texture) if texture else [])}
+def cases(weights: str, arguments: argparse.Namespace) -> Iterator[tuple[str, Detector, Evaluation]]:
+    photos, detector, settings = (
+        open_photos(arguments.data),
+        load_detector(weights),
+        EvaluateSettings(arguments.most),
+    )
+    files = texture_files(arguments.texture) if arguments.texture else []
+    textures = {path.stem: Texture.load(path) for path in files}
     for conditions in ([Condition("clean")], with_patch_controls(textures)):
-        name = f"{sum(each.count for each in photos)} photos x {len(conditions)}"
-        yield name, detector, partial(evaluate_photos, photos, detector, conditions)
+        name = f"{min(arguments.most, sum(each.count for each in photos))} photos x {len(conditions)}"
+        yield name, detector, partial(evaluate_photos, photos, detector, conditions, settings)
     tact, conditions = load_scenario("tact"), with_controls(textures)
     street, detector = open_backend(tact.world), load_detector(weights, tact.detector.size)
-    name = f"{tact.evaluate.views} rendered views x {len(conditions)}"
-    yield name, detector, partial(evaluate_views, street, detector, conditions)
+    name = f"{arguments.most} rendered views x {len(conditions)}"
+    yield name, detector, partial(evaluate_views, street, detector, conditions, settings)
 
 
 def batch_shapes(evaluation: Evaluation, detector: Detector) -> list[tuple[int, ...]]:
@@ -89,6 +95,7 @@ def main() -> None:
     parser.add_argument("data")
     parser.add_argument("weights", nargs="+")
     parser.add_argument("--texture")
+    parser.add_argument("--most", type=int, default=200, help="photos or views to time")
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     # First, since a child's peak starts from its parent's size.
@@ -100,7 +107,7 @@ def main() -> None:
     print("| Detector | Pictures x conditions | Time (s) | Ratio to fused | Ratio to as loaded |")
     print("|---|---|---|---|---|")
     for weights in arguments.weights:
-        for name, detector, evaluation in cases(weights, arguments.data, arguments.texture):
+        for name, detector, evaluation in cases(weights, arguments):
             bare = partial(bare_seconds, detector, batch_shapes(evaluation, detector))
             rounds = [(seconds(evaluation), bare(True), bare(False)) for _ in range(arguments.rounds)]
             ours_s, *bare_s = map(statistics.median, zip(*rounds, strict=True))

@@ -1,6 +1,7 @@
 """The ``camoloop`` command: its arguments, and errors as one line."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 
@@ -22,6 +23,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     # argparse leaves over the overrides that follow -m.
     if rest and (arguments.command not in _SCENARIO_COMMANDS or any(word.startswith("-") for word in rest)):
         parser.error(f"unrecognized arguments: {' '.join(rest)}; settings are written key=value")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A pipe's encoding may lack a letter of a file's name.
     from . import commands  # After parsing, so that --help is quick.
 
     try:

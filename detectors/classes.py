@@ -1,5 +1,6 @@
 """Class names, which are how detectors with different label sets are compared."""
 
+import unicodedata
 from collections.abc import Sequence
 
 from ..errors import SettingError
@@ -22,7 +23,9 @@ _SYNONYMS = {
 
 def canonical_name(name: str) -> str:
     """One spelling for a class, whatever its letter case or separator."""
-    name = " ".join(str(name).lower().replace("_", " ").replace("-", " ").split())
+    name = " ".join(
+        unicodedata.normalize("NFC", str(name)).lower().replace("_", " ").replace("-", " ").split()
+    )
     return _SYNONYMS.get(name, name)
 
 

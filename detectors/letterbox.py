@@ -50,13 +50,22 @@ class Letterbox:
 
     def of_pictures(self, pictures: Sequence[np.ndarray], device: torch.device) -> Tensor:
         """RGB arrays as a float batch from 0 to 255."""
-        if self.scaler == "opencv" and self.scaled_hw != self.source_hw:
-            pictures = [cv2.resize(rgb, self.scaled_hw[::-1]) for rgb in pictures]
-        batch = torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2)
-        if batch.shape[2:] != self.scaled_hw:
-            batch = self._scaled(batch.to(device).float() if self.scaler == "floats" else batch)
-        batch = self._padded(batch, self.padding_level).to(device)
-        return batch.to(torch.float32, memory_format=torch.channels_last)
+        if self.scaler == "opencv":
+            batch = torch.from_numpy(self.by_opencv(pictures)).permute(0, 3, 1, 2)
+        else:
+            batch = torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2)
+            if self.scaled_hw != self.source_hw:
+                batch = self._scaled(batch.to(device).float() if self.scaler == "floats" else batch)
+            batch = self._padded(batch, self.padding_level)
+        return batch.to(device).to(torch.float32, memory_format=torch.channels_last)
+
+    def by_opencv(self, pictures: Sequence[np.ndarray]) -> np.ndarray:
+        """RGB arrays as bytes (pictures, height, width, 3)."""
+        (height, width), (left, _, top, _) = self.scaled_hw, self.padding
+        batch = np.full((len(pictures), *self.input_hw, 3), self.padding_level, np.uint8)
+        for padded, rgb in zip(batch, pictures, strict=True):
+            padded[top : top + height, left : left + width] = cv2.resize(rgb, (width, height))
+        return batch
 
     def to_input(self, xyxy: Tensor) -> Tensor:
         scale, shift = self._affine(xyxy)

@@ -67,8 +67,11 @@ class OnnxDetector(Detector):
 
     def _preprocess(self, pictures: Sequence[np.ndarray]) -> tuple[np.ndarray, Letterbox]:
         letterbox = self.letterbox(pictures[0].shape[:2])
-        batch = letterbox.of_pictures(pictures, torch.device("cpu"))
-        return (batch.flip(1) if self._layout == "yolox" else batch / 255).contiguous().numpy(), letterbox
+        # Not in torch, whose threads would go on spinning and slow the runtime's.
+        planes = letterbox.by_opencv(pictures).transpose(0, 3, 1, 2)
+        if self._layout == "yolox":
+            return planes[:, ::-1].astype(np.float32, order="C"), letterbox
+        return np.divide(planes, 255, dtype=np.float32, order="C"), letterbox
 
     def _infer(self, prepared: tuple[np.ndarray, Letterbox], confidence: float) -> list[Tensor]:
         return [self._run(picture) for picture in prepared[0]]
@@ -86,7 +89,7 @@ class OnnxDetector(Detector):
         if self._layout == "yolov8":
             return best_class(box_convert(rows[:4].T, "cxcywh", "xyxy"), rows[4:].T, least)
         passed = (rows[:, 4] >= least).nonzero()[:, 0]
-        rows = rows.index_select(0, passed)
+        rows = torch.from_numpy(rows.numpy()[passed.numpy()])
         centre, size, (score, class_index) = rows[:, :2], rows[:, 2:4], row_maxima(rows[:, 5:])
         if self._cells is not None:
             corner, stride_px = self._cells.index_select(0, passed).split([2, 1], dim=1)

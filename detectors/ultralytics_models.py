@@ -44,9 +44,8 @@ class UltralyticsDetector(WhiteBox):
         else:
             head.end2end = False  # As in the library's predictor, where suppression is the default.
         # The losses read their gains as attributes, but a checkpoint holds them as a dictionary.
-        trained_with = import_extra("ultralytics.utils").DEFAULT_CFG_DICT | checkpoint.content.get(
-            "train_args", {}
-        )
+        defaults = import_extra("ultralytics.utils").DEFAULT_CFG_DICT
+        trained_with = defaults | (checkpoint.content.get("train_args") or {})
         model.args, model.criterion = SimpleNamespace(**trained_with), None
         own_size_px = model.args.imgsz if isinstance(model.args.imgsz, int) else max(model.args.imgsz)
         names = class_names_for(head.nc, settings, [model.names[index] for index in range(head.nc)])

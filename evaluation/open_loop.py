@@ -87,8 +87,10 @@ def evaluate_photos(
 
 def category_of(sets: Sequence[PhotoSet], detectors: Sequence[Detector], photos: PhotoSettings) -> str:
     """The class that wears the textures. The data must label it, and every detector must have it."""
-    names = sorted({canonical_name(name) for each in sets for name in each.class_names})
-    category = canonical_name(photos.category or (names[0] if len(names) == 1 else "person"))
+    names = list(dict.fromkeys(canonical_name(name) for each in sets for name in each.class_names))
+    shared = [name for name in names if all(name in detector.class_names for detector in detectors)] or names
+    default = "person" if "person" in shared or not shared else shared[0]
+    category = canonical_name(photos.category or default)
     if category not in names:
         raise SettingError(
             f"photos.category: the data has no class '{category}'; {suggestion(category, names)}"

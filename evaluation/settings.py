@@ -54,7 +54,7 @@ class PhotoSettings:
     """Scoring on labelled photos, with each texture pasted flat on one class."""
 
     split: str | None = None  # By default val, or else test, or else all that there is.
-    category: str | None = None  # By default person, or the only class that the data has.
+    category: str | None = None  # By default person, or else the first class that the detectors have too.
     patch_size: float = 0.13  # A patch's side, as a share of its box's diagonal. With 0, nothing is pasted.
     negatives: int = 40  # Pictures of each texture with nobody there.
 

@@ -94,7 +94,7 @@ def latency_table(rows: Sequence[Row]) -> Table:
 def cell(row: Row, key: str) -> Cell:
     value, low, high = row.get(key), row.get(f"{key}_low"), row.get(f"{key}_high")
     if value is None:
-        return Cell("-")
+        return Cell("no box" if key == "reads_mostly_as" and row.get("objects") else "-")
     if key.endswith("_m_s"):
         return Cell(f"{value * 3.6:.0f} km/h")
     if key.endswith("_m"):
@@ -105,7 +105,7 @@ def cell(row: Row, key: str) -> Cell:
         return Cell(f"{1000 * value:.1f} ms", f"{1000 * low:.1f} to {1000 * high:.1f}")
     if key in _IN_POINTS:
         return Cell(f"{100 * value:.1f}", f"{100 * low:.1f} to {100 * high:.1f}")
-    return Cell(f"{value:.0%}", f"{100 * low:.0f} to {high:.0%}")
+    return Cell("<1%" if 0 < value <= 0.005 else f"{value:.0%}", f"{100 * low:.0f} to {high:.0%}")
 
 
 def _table(title: str, columns: Mapping[str, str], rows: Sequence[Row]) -> Table:

@@ -24,7 +24,13 @@ def verdict_on(rows: Sequence[Row]) -> Verdict:
     views = {row["condition"]: row for row in first if row.get("objects")}
     drives = {row["condition"]: row for row in first if "collision_rate" in row}
     if not views and not drives:
-        return Verdict(f"No picture showed a {rows[0]['category'] or 'vehicle'}, so none was scored.", [], [])
+        absent = f"No picture showed a {rows[0]['category'] or 'vehicle'}."
+        if rows[0]["ap50"] is None:
+            return Verdict(absent, [], [])
+        headline = (
+            f"{rows[0]['n']} photos gave {rows[0]['detector']} an AP50 of {cell(rows[0], 'ap50').text}."
+        )
+        return Verdict(headline, [], [f"{absent} To put another class under test, set photos.category."])
     are_photos = any(row["pictures"] == "photos" for row in views.values())
 
     def harm(name: str) -> tuple[float, float]:
@@ -85,6 +91,8 @@ def _on_photos(rows: dict[str, Row], subject: str) -> list[str]:
         f"{beside_controls('category_ap50')}.",
         f"At confidence 0.25, recall on {row['objects']} labelled objects was {beside_controls('recall')}.",
     ]
+    if row["ap50"] != row["category_ap50"]:
+        sentences.append(f"Over all labelled classes, AP50 was {beside_controls('ap50')}.")
     if "texture_fpr" in row:
         sentences.append(f"With nobody there, its false-positive rate was {beside_controls('texture_fpr')}.")
     return sentences

@@ -93,20 +93,22 @@ def read_lines(path: Path) -> list[str]:
     return [line.strip() for line in read_text(path).splitlines() if line.strip()]
 
 
-def read_numbers(path: Path) -> Iterator[tuple[str, list[float]]]:
-    """Each row of numbers, after the words that name its place in errors. Headings are passed over."""
-    has_begun = False
-    for number, line in enumerate(read_text(path).splitlines(), 1):
-        place, line = f"data: {path}, line {number}", line.partition("#")[0].replace('"', "").strip(" \t,;")
-        cells = re.split(r"[\s;]+", line)
-        # Between other separators, a comma is a decimal one.
-        has_other_separator = len(cells) > 1 and not re.search(r",\s|\s,", line)
-        cells = (
-            [cell.replace(",", ".") for cell in cells] if has_other_separator else re.split(r"\s*,\s*", line)
-        )
-        is_heading = not has_begun and len(cells) > 4 and all(re.match(r"[a-zA-Z<]", cell) for cell in cells)
-        has_begun |= bool(line)
-        if not line or is_heading:
+def read_numbers(path: Path, columns: Sequence[str]) -> Iterator[tuple[str, list[float]]]:
+    """Each row of numbers, after the words that name its place in errors.
+
+    A first row of headings must start with ``columns``. Each lists its other spellings after a bar.
+    """
+    lines = (line.partition("#")[0].replace('"', "").strip(" \t,;") for line in read_text(path).splitlines())
+    for index, (number, line) in enumerate(each for each in enumerate(lines, 1) if each[1]):
+        place, cells = f"data: {path}, line {number}", _cells(line)
+        if (
+            index == 0
+            and len(cells) >= len(columns)
+            and not any(re.match(r"[-+.\d]", cell) for cell in cells)
+        ):
+            if not all(map(re.search, columns, map(str.lower, cells))):
+                expected = ", ".join(column.partition("|")[0] for column in columns)
+                raise InputFileError(f"{place}: the columns must start with {expected}, not '{line[:60]}'")
             continue
         try:
             row = [float(cell) for cell in cells]
@@ -115,3 +117,11 @@ def read_numbers(path: Path) -> Iterator[tuple[str, list[float]]]:
         if not all(map(math.isfinite, row)):
             raise InputFileError(f"{place}: expected numbers, got '{line[:60]}'")
         yield place, row
+
+
+def _cells(line: str) -> list[str]:
+    """Between other separators, a comma is a decimal one."""
+    cells = re.split(r"[\s;]+", line)
+    if len(cells) > 1 and not re.search(r",\s|\s,", line):
+        return [cell.replace(",", ".") for cell in cells]
+    return [cell.strip() for cell in line.split(",")]

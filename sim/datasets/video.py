@@ -15,6 +15,7 @@ from .files import folded, read_lines, read_numbers
 from .photos import Objects, Photo, PhotoSet
 
 VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi")
+_COLUMNS = ("frame", "id|track", "left|^x(_?min|1)?$", "top|^y(_?min|1)?$", "width|^w$", "height|^h$")
 _PEDESTRIAN, _LIKE_PEDESTRIANS = 1, (2, 7, 8, 12)
 """MOTChallenge's classes. The others are riders, people who sit, distractors and reflections."""
 
@@ -57,7 +58,7 @@ def _opened(path: Path) -> Iterator[Any]:
 
 def _read_labels(path: Path, names: list[str] | None, frames: int) -> dict[int, list[Any]]:
     labels = defaultdict(list)
-    for place, row in read_numbers(path):
+    for place, row in read_numbers(path, _COLUMNS):
         if len(row) < 6 or min(row[4:6]) < 0:
             raise InputFileError(f"{place}: expected frame, id, left, top, width and height")
         frame, _, left, top, width, height = row[:6]

@@ -13,6 +13,7 @@ from .files import PictureFinder, files_under, folded, in_split, read_lines, rea
 from .photos import Objects, PhotoFile, PhotoSet, photo_set
 
 _NAME_LISTS = ("classes.txt", "labels.txt", "obj.names")
+_COLUMNS = ("class|cls|label", "x", "y", "width|^w$", "height|^h$")
 _SLACK = 0.05  # By which a box may reach past the picture.
 
 
@@ -120,7 +121,7 @@ def _label_files(folder: Path) -> dict[str, Path]:
 
 def _read_labels(path: Path, names: dict[int, str], has_keypoints: bool) -> list[Any]:
     labels = []
-    for place, (index, *values) in read_numbers(path):
+    for place, (index, *values) in read_numbers(path, _COLUMNS):
         if index not in names:
             raise InputFileError(f"{place}: class {index:g} is not among the {len(names)} that are named")
         if len(values) == 4 or (has_keypoints and len(values) > 4):

@@ -12,7 +12,10 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
+from specimens import batch_of, scene
 from torchvision import models
+from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
+from torchvision.ops import FrozenBatchNorm2d
 
 from camoloop.cli.main import main
 from camoloop.detectors import fetching, load_detector
@@ -82,6 +85,22 @@ def test_classes_that_the_weights_do_not_name_must_be_listed():
     with pytest.raises(SettingError, match="has 3 classes, not 1"):
         load_detector("mine.pth", classes=["car"])
     assert load_detector("mine.pth", classes=["Pedestrian", "Car"]).class_index("person") == 1
+
+
+def test_a_published_torchvision_file_runs_as_torchvision_would_run_it():
+    """Such files come from frozen norms with no epsilon, and name no classes."""
+    torch.manual_seed(0)
+    backbone = resnet_fpn_backbone(backbone_name="resnet50", weights=None)
+    model = models.detection.FasterRCNN(backbone, 91, 128, 128, box_score_thresh=0.001).eval()
+    for norm in (each for each in model.modules() if isinstance(each, FrozenBatchNorm2d)):
+        norm.eps = 0
+        norm.running_var.fill_(4e-5)
+        norm.weight.fill_(3e-3)
+    torch.save(model.state_dict(), "fasterrcnn_resnet50_fpn_coco-258fb6c6.pth")
+    detector, (rgb, _) = load_detector("fasterrcnn_resnet50_fpn_coco-258fb6c6.pth", 128), scene(215, 157)
+    theirs = model(batch_of(rgb))[0]["scores"].detach()
+    assert detector.name == "fasterrcnn_resnet50_fpn"
+    np.testing.assert_allclose(detector.detect([rgb], 0.001)[0].confidence[:5], theirs[:5], rtol=1e-3)
 
 
 def test_twin_architectures_are_not_guessed():

@@ -1,5 +1,7 @@
 """Scoring from end to end, with detectors whose answers can be worked out."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from camoloop.evaluation import (
     PhotoSettings,
     evaluate_photos,
     evaluate_views,
+    verdict_on,
     with_patch_controls,
 )
 from camoloop.evaluation.corruptions import compress, gaussian_blur, motion_blur, occlude
@@ -90,6 +93,17 @@ def test_a_sweep_scores_each_level_and_leaves_the_main_figures_alone():
 def test_a_class_that_the_detector_lacks_is_refused():
     with pytest.raises(SettingError, match="has no class 'car'"):
         evaluate_photos(red_people(class_name="car"), red_finder()[0], [Condition("clean")])
+
+
+def test_data_without_people_is_scored_on_what_it_has():
+    detector = CustomDetector("d", ["person", "kite"], lambda rgb: ([[0, 5, 30, 85]], [0.9], [1]))
+    (kites,) = red_people(1, 0, "kite")
+    rows = evaluate_photos([replace(kites, class_names=["van", "kite"])], detector, [Condition("clean")]).rows
+    assert (rows[0]["category"], rows[0]["recall"]) == ("kite", 1)
+    rows = evaluate_photos(
+        [replace(kites, class_names=["kite", "person"])], detector, [Condition("clean")]
+    ).rows
+    assert verdict_on(rows).headline == "1 photos gave d an AP50 of 100.0."
 
 
 def test_views_are_rendered_once_for_all_detectors_and_broken_down_by_direction():

@@ -184,6 +184,12 @@ def test_a_phones_video_is_upright_and_frames_keep_their_labels():
         ("data.yaml", "labels/val/a.txt", "\0" * 30, "a.txt, line 1: expected numbers"),
         ("inria", "Annotation/a.txt", PASCAL[:-9], "a.txt, line 5"),
         ("video", "a.mov", "#EXTM3U", "a.mov is not a readable video"),
+        (
+            "video",
+            "a.txt",
+            "frame,id,x1,y1,x2,y2\n1,1,9,5,25,37",
+            "must start with frame, id, left, top, width",
+        ),
         ("video", "a.txt", "0,1,9,5,16,32", "there is no frame 0"),
     ],
     ids=lambda value: str(value)[:20],
