@@ -93,7 +93,8 @@ class OnnxDetector(Detector):
         centre, size, (score, class_index) = rows[:, :2], rows[:, 2:4], row_maxima(rows[:, 5:])
         if self._cells is not None:
             corner, stride_px = self._cells.index_select(0, passed).split([2, 1], dim=1)
-            centre, size = (centre + corner) * stride_px, size.exp() * stride_px
+            growth = torch.from_numpy(np.exp(size.numpy()))  # torch's would wake its threads.
+            centre, size = (centre + corner) * stride_px, growth * stride_px
         return Boxes(
             torch.cat([centre - size / 2, centre + size / 2], dim=1), rows[:, 4] * score, class_index
         )

@@ -22,23 +22,23 @@ _RESAMPLES = 200
 _NOWHERE = -1
 """A picture with no objects, to which boxes that match nothing are moved. That changes no figure."""
 
-_RANKED = np.dtype([("picture", "i4"), ("kind", "i4"), ("confidence", "f4")])
+_RANKED = np.dtype([("picture", "i4"), ("kind", "i4"), ("confidence", "f4"), ("is_near", "?")])
 _Box = tuple[int, list[float], bool]  # Its picture; left, top, width and height; whether it is a crowd.
 
 
 class AveragePrecision:
-    """Takes one picture at a time. Of the boxes that can match nothing, it keeps 12 bytes each."""
+    """Takes one picture at a time. Of the boxes that can match nothing, it keeps 13 bytes each."""
 
     def __init__(self) -> None:
         self._kinds: dict[str, int] = {}
         self._objects: dict[int, list[_Box]] = defaultdict(list)
-        self._boxes: list[np.ndarray] = []
-        self._is_near: list[np.ndarray] = []
-        self._near_xywh: list[np.ndarray] = []
+        self._pictures = 0
+        # Small arrays that outlived each picture would split the heap, and memory would grow with the data.
+        self._boxes, self._near_xywh = bytearray(), bytearray()
 
     def add(self, found: Detections, objects: Objects, labelled_classes: Sequence[str]) -> None:
         """Detections come most confident first. Those of a class that nobody labelled are passed over."""
-        picture = len(self._boxes)
+        picture, self._pictures = self._pictures, self._pictures + 1
         kinds = {name: self._kinds.setdefault(name, len(self._kinds)) for name in labelled_classes}
         kind, object_kind = (
             np.array([kinds.get(name, -1) for name in each.class_name.tolist()], int)
@@ -55,14 +55,13 @@ class AveragePrecision:
         boxes["picture"], boxes["kind"] = picture, kind[is_kept]
         boxes["confidence"] = found.confidence[is_kept]
         fits = overlaps(xyxy, objects.xyxy, objects.is_crowd) >= MATCH_IOU
-        is_near = (fits & (boxes["kind"][:, None] == object_kind)).any(axis=1)
-        self._boxes.append(boxes)
-        self._is_near.append(is_near)
-        self._near_xywh.append(xywh(xyxy[is_near]))
+        boxes["is_near"] = (fits & (boxes["kind"][:, None] == object_kind)).any(axis=1)
+        self._boxes += boxes.tobytes()
+        self._near_xywh += xywh(xyxy[boxes["is_near"]]).tobytes()
 
     def row(self, category: str) -> Row:
         """``ap`` and ``ap50`` over the classes that have objects, and the same for one category."""
-        by_class = self._by_class() if self._boxes else {}
+        by_class = self._by_class() if self._pictures else {}
         chosen = {
             "": list(by_class.values()),
             "category_": [by_class[category]] if category in by_class else [],
@@ -75,9 +74,8 @@ class AveragePrecision:
 
     def _by_class(self) -> dict[str, np.ndarray]:
         """AP (IoU thresholds, 1 + resamples) of each class that has objects. Column 0 is the real one."""
-        boxes, is_near = np.concatenate(self._boxes), np.concatenate(self._is_near)
-        pictures = len(self._boxes)
-        near_xywh, place = np.concatenate(self._near_xywh), is_near.cumsum() - 1
+        boxes, near_xywh = np.frombuffer(self._boxes, _RANKED), np.frombuffer(self._near_xywh).reshape(-1, 4)
+        is_near, place, pictures = boxes["is_near"], boxes["is_near"].cumsum() - 1, self._pictures
         draws = np.random.default_rng(0).integers(pictures, size=(_RESAMPLES, pictures))
         weights = np.stack([np.bincount(each, minlength=pictures).astype(np.uint8) for each in draws], axis=1)
         by_class = {}

@@ -8,14 +8,14 @@ from torch.nn import functional
 def paste_patches(picture: Tensor, texture: Tensor, xyxy: np.ndarray, size: float) -> Tensor:
     """Put the texture on the centre of each box (n, 4), as a square of ``size`` times the box's diagonal.
 
-    The picture and the texture are (3, height, width), both as bytes or both as floats, which have gradients.
+    The picture is changed in place. It and the texture are (3, height, width), both as bytes or both as
+    floats, which have gradients.
     """
-    pasted = picture.clone()
     for low, high in xyxy.reshape(-1, 2, 2):
         side_px = min(round(size * float(np.hypot(*(high - low)))), 2 * max(picture.shape))
         left, top = np.rint((low + high - side_px) / 2).astype(int).tolist()
-        seen = pasted[:, max(top, 0) : max(top + side_px, 0), max(left, 0) : max(left + side_px, 0)]
+        seen = picture[:, max(top, 0) : max(top + side_px, 0), max(left, 0) : max(left + side_px, 0)]
         if seen.numel():
             patch = functional.interpolate(texture[None], side_px, mode="bilinear", antialias=True)[0]
             seen.copy_(patch[:, max(-top, 0) :, max(-left, 0) :][:, : seen.shape[1], : seen.shape[2]])
-    return pasted
+    return picture

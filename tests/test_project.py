@@ -4,6 +4,7 @@ from importlib import import_module, metadata
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from camoloop.scenarios.composing import all_keys, kind_of
 
@@ -37,7 +38,11 @@ def test_every_scenario_key_is_documented():
 
 
 def test_the_python_examples_in_the_docs_run(tiny_detr):
-    for page in ("python.md", "environment.md"):
+    Path("my_set").mkdir()
+    Image.new("RGB", (64, 48)).save("my_set/a.png")
+    Path("my_set/a.txt").write_text("0 0.5 0.5 0.5 0.5")
+    Path("my_set/classes.txt").write_text("person")
+    for page in ("python.md", "environment.md", "detectors.md"):
         names = {}
         examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
         assert examples
