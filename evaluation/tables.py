@@ -105,7 +105,8 @@ def cell(row: Row, key: str) -> Cell:
         return Cell(f"{1000 * value:.1f} ms", f"{1000 * low:.1f} to {1000 * high:.1f}")
     if key in _IN_POINTS:
         return Cell(f"{100 * value:.1f}", f"{100 * low:.1f} to {100 * high:.1f}")
-    return Cell("<1%" if 0 < value <= 0.005 else f"{value:.0%}", f"{100 * low:.0f} to {high:.0%}")
+    text = "<1%" if 0 < value <= 0.005 else ">99%" if 0.995 <= value < 1 else f"{value:.0%}"
+    return Cell(text, f"{100 * low:.0f} to {high:.0%}")
 
 
 def _table(title: str, columns: Mapping[str, str], rows: Sequence[Row]) -> Table:

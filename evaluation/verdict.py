@@ -66,8 +66,8 @@ def _on_views(rows: dict[str, Row], subject: str) -> list[str]:
     row = rows[subject]
 
     def beside_controls(metric: str) -> str:
-        others = ", ".join(f"{name} {rows[name][metric]:.0%}" for name in _controls(rows, subject))
-        return f"{row[metric]:.0%} of {row['n']} unseen views ({others})"
+        others = ", ".join(f"{name} {cell(rows[name], metric).text}" for name in _controls(rows, subject))
+        return f"{cell(row, metric).text} of {row['n']} unseen views ({others})"
 
     opening = f"With {_paint(subject)}, {row['detector']}"
     if "target" not in row or row["target"] != rows["clean"]["target"]:
@@ -100,12 +100,10 @@ def _on_photos(rows: dict[str, Row], subject: str) -> list[str]:
 
 def _on_other_detectors(rows: Sequence[Row]) -> str:
     key, name = ("target_rate", "the target's share") if "target" in rows[0] else ("recall", "recall")
-    key, name = ("category_ap50", "AP50") if rows[0]["pictures"] == "photos" else (key, name)
-    return (
-        f"In the same pictures, {name} was "
-        + ", ".join(f"{cell(row, key).text} for {row['detector']}" for row in rows)
-        + "."
-    )
+    if rows[0]["pictures"] == "photos":
+        key, name = "category_ap50", f"{rows[0]['category']} AP50"
+    figures = ", ".join(f"{cell(row, key).text} for {row['detector']}" for row in rows)
+    return f"In the same pictures, {name} was {figures}."
 
 
 def _controls(rows: dict[str, Row], subject: str) -> list[str]:

@@ -7,6 +7,7 @@ from camoloop.evaluation import Episode, tables_of, verdict_on
 from camoloop.evaluation.closed_loop import drive_outcomes
 from camoloop.evaluation.matching import Reading, read_objects
 from camoloop.evaluation.metrics import box_rates, rate, reading_rates
+from camoloop.evaluation.tables import cell
 from camoloop.sim import Objects
 
 
@@ -90,6 +91,11 @@ def test_intervals_match_scipy():
             assert (ours["x_low"], ours["x_high"]) == pytest.approx(theirs, abs=1e-6)
 
 
+def test_only_none_and_all_are_shown_as_0_and_100_percent():
+    shown = [cell(rate("x", count, 200), "x").text for count in (0, 1, 2, 199, 200)]
+    assert shown == ["0%", "<1%", "1%", ">99%", "100%"]
+
+
 def drives(condition, crashes, stops):
     crash = Episode(0, True, [0, 1], [10, 5], [9, 0], [False, False])
     stop = Episode(0, False, [0, 1, 2], [10, 10, 0], [20, 12, 4], [False, True, True])
@@ -99,7 +105,7 @@ def drives(condition, crashes, stops):
 
 def test_drive_outcomes_of_a_worked_case():
     (table,) = tables_of([drives("clean", 1, 3)])
-    assert [cell.text for cell in table.rows[0]] == ["clean", "4", "25%", "18 km/h", "12.0 m", "4.0 m"]
+    assert [each.text for each in table.rows[0]] == ["clean", "4", "25%", "18 km/h", "12.0 m", "4.0 m"]
 
 
 def test_the_verdict_leads_with_the_worst_texture_beside_its_controls():
