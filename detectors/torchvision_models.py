@@ -45,7 +45,6 @@ ARCHITECTURES: dict[str, tuple[Any, ...]] = {
 """The tensor that has so many values for each class, and then other tensors that mark the architecture."""
 
 _TRAINED_WITHOUT_EPSILON = ("fasterrcnn_resnet50_fpn", "maskrcnn_resnet50_fpn", "retinanet_resnet50_fpn")
-_MOST_PROPOSALS = 64
 
 
 class TorchvisionDetector(WhiteBox):
@@ -125,13 +124,11 @@ def _unpadded(given: Input) -> list[Tensor]:
 def _second_stage(
     network: Any, images: Any, maps: Mapping[str, Tensor], region_xyxy: Tensor, class_index: Tensor
 ) -> Candidates:
-    """Score the best proposals on each region, and the region itself in case there is none."""
+    """Score the proposals that touch each region, and the region itself in case there is none."""
     heads, proposals = network.roi_heads, []
     for proposed, region in zip(network.rpn(images, maps)[0], region_xyxy[:, None], strict=True):
-        proposed = proposed.float()
-        proposals.append(
-            torch.cat([region, proposed[box_iou(proposed, region)[:, 0] > 0.1][:_MOST_PROPOSALS]])
-        )
+        touches = box_iou(proposed.float(), region)[:, 0] > 0
+        proposals.append(torch.cat([region, proposed[touches].float()]))
     logits, deltas = heads.box_predictor(
         heads.box_head(heads.box_roi_pool(maps, proposals, images.image_sizes))
     )
