@@ -82,9 +82,10 @@ class Checkpoint:
                 return {str(key).removeprefix("module."): tensor for key, tensor in state.items()}
         raise WeightsUnavailableError(f"detector.weights: {self.path} holds no state dict")
 
-    def load_into(self, model: nn.Module, ignored_prefix: str = "ema_") -> None:
+    def load_into(self, model: nn.Module) -> None:
         """Load every tensor. A partial load would leave random weights, and is an error."""
-        state = {key: tensor for key, tensor in self.tensors.items() if not key.startswith(ignored_prefix)}
+        # MMDetection's training stores a second copy of the weights under this prefix.
+        state = {key: tensor for key, tensor in self.tensors.items() if not key.startswith("ema_")}
         try:
             model.load_state_dict(state)
         except RuntimeError as error:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from ..errors import CamoloopError, SettingError, WeightsUnavailableError, first_line
+from ..errors import SettingError, WeightsUnavailableError, first_line
 from ..storage import PathLike
 from .base import Detector
 from .checkpoints import Checkpoint
@@ -53,8 +53,6 @@ def load_detector(
         return getattr(import_module(f".{module}", __package__), adapter)(
             source, settings, pick_device(device)
         )
-    except CamoloopError:
-        raise
     except (AttributeError, LookupError, TypeError, RecursionError) as error:
         raise WeightsUnavailableError(
             f"detector.weights: {weights} is not a whole {family} model: {first_line(error)}"

@@ -88,11 +88,11 @@ class WhiteBox(Detector):
         return maps
 
     @contextmanager
-    def recording_features(self, dtype: torch.dtype = torch.float32) -> Iterator[list[Tensor]]:
-        """Collect the feature maps of the calls that are made inside."""
+    def recording_features(self) -> Iterator[list[Tensor]]:
+        """Collect the feature maps of the float32 calls that are made inside."""
         maps: list[Tensor] = []
         with ExitStack() as hooks:
-            for layer in self._feature_layers(self.network(dtype)):
+            for layer in self._feature_layers(self.network()):
                 hooks.enter_context(layer.register_forward_hook(lambda *call: maps.extend(_maps_in(call[2]))))
             yield maps
 

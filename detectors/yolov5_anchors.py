@@ -11,7 +11,7 @@ class AnchorGrid:
 
     def __init__(self, input_hw: tuple[int, int], strides_px: Sequence[int], anchors_px: Tensor) -> None:
         """``anchors_px`` is (levels, anchors, 2): width and height."""
-        self.input_hw, self._anchors_px, levels = input_hw, anchors_px, []
+        self._anchors_px, levels = anchors_px, []
         for stride_px, sizes_px in zip(strides_px, anchors_px, strict=True):
             ys, xs = (torch.arange(stride_px / 2, side, stride_px).to(anchors_px) for side in input_hw)
             fields = xs[None, :, None], ys[:, None, None], xs.new_tensor(stride_px), *sizes_px.T

@@ -17,7 +17,7 @@ from .matching import MATCH_IOU, overlaps, xywh
 from .metrics import Z_95, Row, with_interval
 
 LEAST_CONFIDENCE = 0.001
-_MOST_RANKEDES = 100  # Of a class in a picture.
+_MOST_BOXES = 100  # Of a class in a picture.
 _RESAMPLES = 200
 _NOWHERE = -1
 """A picture with no objects, to which boxes that match nothing are moved. That changes no figure."""
@@ -49,8 +49,8 @@ class AveragePrecision:
         ):
             self._objects[each].append((picture, box, bool(is_crowd)))
         is_kept = kind >= 0
-        for crowded in np.flatnonzero(np.bincount(kind[is_kept]) > _MOST_RANKEDES):
-            is_kept[np.flatnonzero(kind == crowded)[_MOST_RANKEDES:]] = False
+        for crowded in np.flatnonzero(np.bincount(kind[is_kept]) > _MOST_BOXES):
+            is_kept[np.flatnonzero(kind == crowded)[_MOST_BOXES:]] = False
         xyxy, boxes = found.xyxy[is_kept], np.empty(is_kept.sum(), _RANKED)
         boxes["picture"], boxes["kind"] = picture, kind[is_kept]
         boxes["confidence"] = found.confidence[is_kept]

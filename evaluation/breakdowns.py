@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from .matching import Reading
-from .metrics import Row, rate
+from .metrics import Row, rate, reading_rates
 from .samples import Facets
 
 _BINS = 5
 _ELEVATION_BINS = 3
 _SECTOR_DEG = 45
+_GROUP_RATES = ("recall", "target_rate", "tasr")
 
 Group = tuple[Row, list[int]]
 """The columns that name a group of objects, and their indices."""
@@ -28,12 +29,9 @@ def groups_of(facets: Sequence[Facets]) -> Iterator[Group]:
         yield from _grouped(name, {name: values if isinstance(values[0], str) else _binned(values, _BINS)})
 
 
-def group_rates(readings: Sequence[Reading], target: str | None) -> Row:
-    total, counts = len(readings), Counter(reading.reads_as for reading in readings)
-    row = {"n": total, **rate("recall", sum(reading.is_found for reading in readings), total)}
-    if target is not None:
-        row |= rate("target_rate", counts[target], total) | rate("tasr", counts[target], total - counts[None])
-    return row
+def group_rates(readings: Sequence[Reading], category: str, target: str | None) -> Row:
+    rates = reading_rates(readings, category, target)
+    return {"n": len(readings)} | {key: rates[key] for key in rates if key.startswith(_GROUP_RATES)}
 
 
 def class_shares(readings: Sequence[Reading]) -> Iterator[Row]:

@@ -129,7 +129,8 @@ class Scorer:
                 ({"by": sweep, sweep: level}, readings) for (sweep, level), readings in tally.swept.items()
             ]
             figures = [
-                columns | group_rates(readings, self.target_of(condition)) for columns, readings in parts
+                columns | group_rates(readings, self.category, self.target_of(condition))
+                for columns, readings in parts
             ]
             pair = {"detector": detector.name, "condition": condition.name}
             rows += [pair | each for each in (*figures, *class_shares(tally.readings))]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from .conditions import CONTROLS
 from .metrics import Row
@@ -66,8 +67,7 @@ def _on_views(rows: dict[str, Row], subject: str) -> list[str]:
     row = rows[subject]
 
     def beside_controls(metric: str) -> str:
-        others = ", ".join(f"{name} {cell(rows[name], metric).text}" for name in _controls(rows, subject))
-        return f"{cell(row, metric).text} of {row['n']} unseen views ({others})"
+        return _beside_controls(rows, subject, metric, f" of {row['n']} unseen views")
 
     opening = f"With {_paint(subject)}, {row['detector']}"
     if "target" not in row or row["target"] != rows["clean"]["target"]:
@@ -79,12 +79,7 @@ def _on_views(rows: dict[str, Row], subject: str) -> list[str]:
 
 
 def _on_photos(rows: dict[str, Row], subject: str) -> list[str]:
-    row = rows[subject]
-
-    def beside_controls(metric: str) -> str:
-        others = [f"{name} {cell(rows[name], metric).text}" for name in _controls(rows, subject)]
-        return cell(row, metric).text + (f" ({', '.join(others)})" if others else "")
-
+    row, beside_controls = rows[subject], partial(_beside_controls, rows, subject)
     opening = "As they are" if subject == "clean" else f"With '{subject}' pasted on each {row['category']}"
     sentences = [
         f"{opening}, {row['n']} photos gave {row['detector']} a {row['category']} AP50 of "
@@ -104,6 +99,11 @@ def _on_other_detectors(rows: Sequence[Row]) -> str:
         key, name = "category_ap50", f"{rows[0]['category']} AP50"
     figures = ", ".join(f"{cell(row, key).text} for {row['detector']}" for row in rows)
     return f"In the same pictures, {name} was {figures}."
+
+
+def _beside_controls(rows: dict[str, Row], subject: str, metric: str, unit: str = "") -> str:
+    others = ", ".join(f"{name} {cell(rows[name], metric).text}" for name in _controls(rows, subject))
+    return cell(rows[subject], metric).text + unit + (f" ({others})" if others else "")
 
 
 def _controls(rows: dict[str, Row], subject: str) -> list[str]:

@@ -46,11 +46,8 @@ def run_stages(scenario: Scenario, stage: str | None, progress: Progress) -> Run
         texture = optimise_texture(inputs.source, detector, scenario.attack, seed, progress)
         # What is scored is the file that the user gets.
         textures = {ATTACK_CONDITION: Texture.load(folder.write(TEXTURE, texture.to_png())), **textures}
-    conditions, views, drives = with_controls(textures, seed), None, None
-    if scenario.photos and inputs.photos:
-        conditions = (
-            with_patch_controls(textures, seed) if scenario.photos.patch_size else [Condition("clean")]
-        )
+    conditions, views, drives = _conditions(scenario, textures), None, None
+    if inputs.photos:
         views = evaluate_photos(
             inputs.photos, inputs.detectors, conditions, scenario.evaluate, scenario.photos, seed, progress
         )
@@ -76,3 +73,11 @@ def run_stages(scenario: Scenario, stage: str | None, progress: Progress) -> Run
     page = render_report(scenario.name, conditions, views, drives, methods_in_words(scenario, provenance))
     folder.write(REPORT, page.encode(errors="replace"))
     return run
+
+
+def _conditions(scenario: Scenario, textures: dict[str, Texture]) -> list[Condition]:
+    if scenario.photos is None:
+        return with_controls(textures, scenario.seed)
+    return (
+        with_patch_controls(textures, scenario.seed) if scenario.photos.patch_size else [Condition("clean")]
+    )

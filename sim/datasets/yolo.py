@@ -38,12 +38,13 @@ def read_data_yaml(path: Path, split: str | None) -> PhotoSet:
 def read_yolo_folder(root: Path, files: Sequence[Path], split: str | None) -> PhotoSet:
     """A folder of pictures. The class names are in it, or in the data set's folder above ``images``."""
     pictures, split = in_split(with_suffix(files, *PICTURE_SUFFIXES), root, split)
-    near = [*files, *(path for folder in root.parents[:2] for path in sorted(folder.iterdir()))]
-    for path in near if "images" in map(folded, root.parts[-2:]) else files:
+    above = root.parents[:2] if "images" in map(folded, root.parts[-2:]) else ()
+    for path in [*files, *(path for folder in above for path in sorted(folder.iterdir()))]:
         if folded(path.name) in _NAME_LISTS:
             return _labelled(root, pictures, dict(enumerate(read_lines(path))), split, {})
         if is_data_yaml(path):
-            return _labelled(root, pictures, _names_in(read_yaml(path), path), split, read_yaml(path))
+            document = read_yaml(path)
+            return _labelled(root, pictures, _names_in(document, path), split, document)
     raise InputFileError(
         f"data: found no labels that name their classes in {root}; "
         "YOLO labels need a data.yaml or classes.txt. See docs/data.md for the formats"
