@@ -40,8 +40,12 @@ def verdict_on(rows: Sequence[Row]) -> Verdict:
 
     worst = max((name for name in drives or views if name not in CONTROLS), key=harm, default="clean")
     sentences = [*_on_drives(drives, worst), *(_on_photos if are_photos else _on_views)(views, worst)]
-    if others := [row for row in rows if row not in first and row["condition"] == worst]:
-        sentences.append(_on_other_detectors(others))
+    others: dict[str, dict[str, Row]] = {}
+    for row in rows:
+        if row["detector"] != rows[0]["detector"]:
+            others.setdefault(row["detector"], {})[row["condition"]] = row
+    if others:
+        sentences.append(_on_other_detectors(others, worst))
     return Verdict(sentences[0], sentences[1:], _cautions(views, drives))
 
 
@@ -93,12 +97,13 @@ def _on_photos(rows: dict[str, Row], subject: str) -> list[str]:
     return sentences
 
 
-def _on_other_detectors(rows: Sequence[Row]) -> str:
-    key, name = ("target_rate", "the target's share") if "target" in rows[0] else ("recall", "recall")
-    if rows[0]["pictures"] == "photos":
-        key, name = "category_ap50", f"{rows[0]['category']} AP50"
-    figures = ", ".join(f"{cell(row, key).text} for {row['detector']}" for row in rows)
-    return f"In the same pictures, {name} was {figures}."
+def _on_other_detectors(by_detector: dict[str, dict[str, Row]], subject: str) -> str:
+    row = next(iter(by_detector.values()))[subject]
+    key, name = ("target_rate", "the target's share") if "target" in row else ("recall", "recall")
+    if row["pictures"] == "photos":
+        key, name = "category_ap50", f"{row['category']} AP50"
+    figures = (f"{_beside_controls(rows, subject, key)} for {each}" for each, rows in by_detector.items())
+    return f"In the same pictures, {name} was {', '.join(figures)}."
 
 
 def _beside_controls(rows: dict[str, Row], subject: str, metric: str, unit: str = "") -> str:

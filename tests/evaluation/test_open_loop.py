@@ -74,6 +74,12 @@ def test_each_condition_gets_its_worked_figures():
     assert result.latency[0]["inference_s"] > result.latency[0]["preprocessing_s"] > 0
 
 
+def test_the_verdict_sets_every_detectors_figure_beside_its_controls():
+    detectors = [red_finder(name)[0] for name in "ab"]
+    rows = evaluate_photos(red_people(), detectors, [Condition("clean"), Condition("blue", BLUE)]).rows
+    assert verdict_on(rows).findings[-1] == "In the same pictures, person AP50 was 0.0 (clean 100.0) for b."
+
+
 def test_a_photo_that_no_condition_changes_is_run_once():
     detector, find = red_finder()
     evaluate_photos(red_people(2, empty=3), detector, with_patch_controls({}))
