@@ -10,10 +10,10 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from ..errors import InputFileError, first_line
+from ..extras import import_extra
 from ..storage import existing_file
 from .checkpoints import Checkpoint
 from .classes import class_names_for
-from .extras import import_extra
 from .freezing import frozen_copy, on_training_path
 from .letterbox import Letterbox
 from .results import Candidates, Labels

@@ -14,9 +14,9 @@ from torch import Tensor
 from torchvision.ops import box_convert
 
 from ..errors import WeightsUnavailableError, first_line
+from ..extras import import_extra
 from .base import Detector
 from .classes import class_names_for
-from .extras import import_extra
 from .letterbox import Letterbox
 from .results import Detections
 from .selection import Boxes, best_class, row_maxima, suppressed, to_detections

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from torchvision.ops import box_convert
 
 from ..errors import WeightsUnavailableError
+from ..extras import import_extra
 from .checkpoints import Checkpoint, layer_within
 from .classes import class_names_for
-from .extras import import_extra
 from .letterbox import Letterbox
 from .results import Candidates, Labels
 from .selection import MOST_DETECTIONS, Boxes, best_class, best_pairs, suppressed

@@ -9,8 +9,10 @@ from gymnasium import spaces
 
 from ..checks import choose
 from ..sim.backend import DriveState
+from ..sim.cast import Cast
 from ..sim.dynamics import TOP_SPEED_M_S, Control
 from ..sim.frame import Frame
+from ..sim.geometry import Camera
 from ..sim.mesh import ActorModel
 from ..sim.opening import open_backend
 from ..sim.settings import WorldSettings
@@ -53,7 +55,7 @@ class DrivingEnv(gymnasium.Env[Observation, np.ndarray]):
         self,
         world: WorldSettings | None = None,
         perception_hz: int = 10,
-        model: ActorModel | None = None,
+        model: ActorModel | Cast | None = None,
         render_mode: str | None = None,
     ) -> None:
         check_perception_rate(perception_hz)
@@ -62,7 +64,7 @@ class DrivingEnv(gymnasium.Env[Observation, np.ndarray]):
         self.world, self.step_s, self.render_mode = world or WorldSettings(), 1 / perception_hz, render_mode
         self.metadata = {**self.metadata, "render_fps": perception_hz}  # type: ignore[misc]
         self._backend = open_backend(self.world, model)
-        picture_shape = self.world.camera.height_px, self.world.camera.width_px, 3
+        picture_shape = self.calibration().height_px, self.calibration().width_px, 3
         self.observation_space: spaces.Space[Any] = spaces.Dict(
             camera=spaces.Box(0, 255, picture_shape, np.uint8), speed_m_s=spaces.Box(0, TOP_SPEED_M_S, (1,))
         )
@@ -91,6 +93,10 @@ class DrivingEnv(gymnasium.Env[Observation, np.ndarray]):
         terminated = state.hit is not None or state.speed_m_s == 0
         truncated = not terminated and state.time_s >= self.world.case.headway_s + _SPARE_TIME_S
         return observation, reward, terminated, truncated, info
+
+    def calibration(self) -> Camera:
+        """The camera in the frame of the ego's front bumper. A driver may know it; a reset may change it."""
+        return self._backend.calibration
 
     def render(self) -> Any:
         return self.frame.rgb.copy() if self.render_mode == "rgb_array" else None

@@ -17,11 +17,10 @@ from ..sim.das import DasFrames
 from ..sim.datasets.opening import open_photos
 from ..sim.datasets.photos import PhotoSet
 from ..sim.mesh import ActorModel
-from ..sim.opening import open_backend
+from ..sim.opening import load_actor, open_backend
 from ..sim.render.rasterise import describe_renderer
 from ..sim.textures import Texture
 from ..sim.vehicles.importing import load_pattern, load_texture, texture_files
-from ..sim.vehicles.loading import load_actor
 from .schema import Scenario
 
 ATTACK_CONDITION = "attack"

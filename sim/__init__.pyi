@@ -13,6 +13,7 @@ from .frame import Lighting as Lighting
 from .geometry import Camera as Camera
 from .geometry import Pose as Pose
 from .mesh import ActorModel as ActorModel
+from .opening import load_actor as load_actor
 from .opening import open_backend as open_backend
 from .pasting import paste_patches as paste_patches
 from .render.bake import View as View
@@ -31,6 +32,5 @@ from .textures import Texture as Texture
 from .vehicles.export import export_painted as export_painted
 from .vehicles.importing import load_pattern as load_pattern
 from .vehicles.importing import load_texture as load_texture
-from .vehicles.loading import load_actor as load_actor
 from .vehicles.loading import load_mesh as load_mesh
 from .vehicles.padding import pad_islands as pad_islands

@@ -40,6 +40,10 @@ class DriveState:
 class Backend(FrameSource, Protocol):
     """A world that can also be driven in."""
 
+    @property
+    def calibration(self) -> Camera:
+        """The ego's camera in the frame of its front bumper, on the ground. Its size is always the same."""
+
     def reset(self, rng: np.random.Generator) -> DriveState:
         """Stage a new drive, drawing all that varies from ``rng``."""
 

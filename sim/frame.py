@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from .datasets.photos import Objects
 from .geometry import Camera, Pose
 from .mesh import ActorModel
 
@@ -49,6 +50,15 @@ class PaintLight:
 
 
 @dataclass(frozen=True, eq=False)
+class Background:
+    """The real photo that a frame's actors were drawn into, at the frame's size."""
+
+    name: str  # The same for all frames with this photo, and for no others of the source.
+    rgb: np.ndarray  # (height, width, 3) uint8, with no actor in it
+    objects: Objects | None  # What is really in it, in its pixels. None if it is not annotated.
+
+
+@dataclass(frozen=True, eq=False)
 class Frame:
     """One camera picture with its metadata."""
 
@@ -62,6 +72,7 @@ class Frame:
     paint_light: PaintLight | None = None  # On the first actor. If absent, it is estimated from rgb.
     renderer: str = "numba"  # The rasteriser that finds the actor's faces in it.
     device: str = "auto"  # Where that works, if it has a choice.
+    background: Background | None = None
 
     def visible_box(self, actor: Actor) -> tuple[int, int, int, int] | None:
         """Left, top, right and bottom edges of what is seen of an actor; None if nothing is."""

@@ -78,9 +78,15 @@ class Mesh:
         return np.ascontiguousarray(spheres)
 
     @cached_property
+    def bounds_m(self) -> np.ndarray:
+        """The lowest and the highest corner (2, 3) of the bounding box."""
+        coordinates = np.ascontiguousarray(self.corners_m.reshape(-1, 3).T)
+        return np.stack([coordinates.min(axis=1), coordinates.max(axis=1)])
+
+    @cached_property
     def size_m(self) -> np.ndarray:
         """Length, width and height of the bounding box."""
-        return np.ptp(self.corners_m.reshape(-1, 3), axis=0).astype(float)
+        return np.ptp(self.bounds_m, axis=0).astype(float)
 
 
 class FileFaces(NamedTuple):
@@ -103,6 +109,15 @@ class ActorModel:
     category: str = "car"
     former_layout_ids: tuple[str, ...] = ()  # Other names of this very layout, in stored textures.
     file_faces: FileFaces | None = None  # None for a built-in model.
+    # If set, it wears cloth, on which any picture repeats at this distance; uv then counts repeats.
+    tile_m: float | None = None
+    # Outlines (n, 4, 2) of what it has on the ground, which is dark beneath. By default, its whole footprint.
+    contacts_m: np.ndarray | None = None
+
+    @property
+    def pattern_m(self) -> np.ndarray:
+        """Where each corner (faces, 3, 2) lies on a pattern that repeats over the actor."""
+        return self.triplanar_m if self.tile_m is None else self.uv * np.float32(self.tile_m)
 
     @property
     def triplanar_m(self) -> np.ndarray:

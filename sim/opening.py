@@ -1,14 +1,23 @@
-"""Choosing a backend from its settings."""
+"""Choosing an actor and a backend from their settings."""
 
 from .backend import Backend
 from .builtin.backend import BuiltinBackend
+from .cast import Cast, Rigid
 from .mesh import ActorModel
-from .settings import WorldSettings
-from .vehicles.loading import load_actor
-
-_BACKENDS = {"builtin": BuiltinBackend}
+from .settings import ActorSettings, WorldSettings
+from .vehicles.loading import load_vehicle
 
 
-def open_backend(settings: WorldSettings, model: ActorModel | None = None, seed: int = 0) -> Backend:
+def load_actor(settings: ActorSettings) -> ActorModel | Cast:
+    """The vehicle or the people that the settings describe."""
+    if settings.is_person:
+        from .people.crowd import People
+
+        return People(settings)
+    return load_vehicle(settings)
+
+
+def open_backend(settings: WorldSettings, model: ActorModel | Cast | None = None, seed: int = 0) -> Backend:
     """The backend that the settings name. Pass ``model`` if the actor has been loaded already."""
-    return _BACKENDS[settings.backend.name](settings, model or load_actor(settings.actor), seed)
+    model = model or load_actor(settings.actor)
+    return BuiltinBackend(settings, Rigid(model) if isinstance(model, ActorModel) else model, seed)

@@ -7,6 +7,8 @@ from ..errors import SettingError
 
 CAR_STYLES = ("sedan", "hatchback", "suv")
 CAR_PARTS = ("bonnet", "roof", "boot", "doors", "wings", "bumpers", "pillars")
+GAITS = ("walk", "run", "cross", "sneak")
+BACKENDS = ("builtin", "nuscenes")
 RENDERERS = ("numba", "pytorch3d")
 MOST_IMAGE_SIDE_PX = 4096
 MOST_VIEWS = 100_000
@@ -14,6 +16,10 @@ TILE_RANGE_M = (0.02, 20.0)
 LENGTH_RANGE_M = (2.0, 20.0)
 AXES = ("+x", "-x", "+y", "-y", "+z", "-z")
 UV_CHOICES = ("auto", "keep", "unwrap")
+_KEYS_OF_KIND = {
+    "vehicle": ("style", "paint_parts", "mesh"),
+    "person": ("gaits", "bvh", "height_m", "tile_m"),
+}
 
 Span = tuple[float, float]
 
@@ -23,14 +29,15 @@ class BackendSettings:
     """The simulator that owns the world."""
 
     name: str = "builtin"
+    version: str | None = None  # Of the nuScenes tables, such as "v1.0-mini". By default, the only one there.
 
     def __post_init__(self) -> None:
-        self.name = choose("backend", self.name, ["builtin"])
+        self.name = choose("backend", self.name, BACKENDS)
 
 
 @dataclass
 class ActorSettings:
-    """The vehicle that is painted."""
+    """The vehicle that is painted, or the people who are dressed."""
 
     style: str = "sedan"  # Of the built-in car.
     # Of the built-in car, or a mesh's materials and parts. On a mesh, this default infers the body.
@@ -44,8 +51,34 @@ class ActorSettings:
     uv: str = "auto"  # Or "keep" the mesh's own layout, or "unwrap" it anew.
     keep_colours: bool = False  # Whether the clean vehicle has its own colours, and not a random plain one.
     category: str = "car"  # The class that a detector should give it.
+    kind: str = "vehicle"  # Or "person", to whom the rest apply, and of the above only the category.
+    gaits: list[str] | None = None  # Our own ways of moving. By default all of them, unless there are clips.
+    bvh: list[str] | None = None  # Motion clips, or folders of them.
+    height_m: Span = (1.52, 1.92)
+    tile_m: float = 0.45  # Side of one repeat of a picture on the cloth, unless the texture has its own.
 
     def __post_init__(self) -> None:
+        self.kind = choose("actor.kind", self.kind, _KEYS_OF_KIND)
+        self._check_vehicle()
+        self._check_person()
+
+    @property
+    def is_person(self) -> bool:
+        return self.kind == "person"
+
+    def _check_person(self) -> None:
+        self.gaits = [choose("actor.gaits", gait, GAITS) for gait in self.gaits or ()] or None
+        self.bvh, self.height_m = self.bvh or None, tuple(self.height_m)  # type: ignore[assignment]
+        check_span("actor.height_m", self.height_m, 1.45, 2.1)
+        check_number("actor.tile_m", self.tile_m, *TILE_RANGE_M)
+        other = "vehicle" if self.is_person else "person"
+        for key in _KEYS_OF_KIND[other]:
+            if getattr(self, key) != getattr(ActorSettings, key, list(CAR_PARTS)):
+                raise SettingError(f"actor.{key} applies to a {other}: set actor.kind={other}")
+        if self.is_person and self.category == ActorSettings.category:
+            self.category = "person"
+
+    def _check_vehicle(self) -> None:
         self.style = choose("actor.style", self.style, CAR_STYLES)
         self.uv, self.category = choose("actor.uv", self.uv, UV_CHOICES), self.category.lower()
         if not self.paint_parts:
@@ -119,25 +152,35 @@ class ViewSettings:
 
     def __post_init__(self) -> None:
         self.layout = choose("views.layout", self.layout, ["orbit", "approach"])
-        check_span("views.distance_m", self.distance_m, 3, 100)
+        check_span("views.distance_m", self.distance_m, 1, 100)
         check_span("views.azimuth_deg", self.azimuth_deg, -360, 360)
         check_span("views.elevation_deg", self.elevation_deg, 0, 89)
 
 
 @dataclass
 class CaseSettings:
-    """A drive towards a vehicle that stands in the ego's lane, after Euro NCAP's CCRs case."""
+    """A drive towards the actor, after Euro NCAP's cases. By default it stands in the ego's lane."""
 
     speed_kmh: Span = (30.0, 40.0)  # Of the ego.
     headway_s: float = 3.0  # Time to collision at the start.
-    offset_m: Span = (-0.45, 0.45)  # Of the actor, to the left of the ego's path.
-    heading_deg: Span = (-3.0, 3.0)  # Of the actor.
+    offset_m: Span = (-0.45, 0.45)  # Of the actor, to the left of the ego's path, when the two would meet.
+    heading_deg: Span = (-3.0, 3.0)  # Of the actor; at 90 it crosses from the right.
+    actor_speed_kmh: Span = (0.0, 0.0)  # Along its heading.
+    run_up_m: float = 4.0  # A moving actor sets off so far before the middle of the path at the meeting.
+    speed_up_m: float = 1.0  # It takes so far to reach its speed.
 
     def __post_init__(self) -> None:
         check_span("case.speed_kmh", self.speed_kmh, 5, 100)
         check_number("case.headway_s", self.headway_s, 0.5, 6)
         check_span("case.offset_m", self.offset_m, -4, 4)
         check_span("case.heading_deg", self.heading_deg, -180, 180)
+        check_span("case.actor_speed_kmh", self.actor_speed_kmh, 0, 30)
+        check_number("case.run_up_m", self.run_up_m, 0, 100)
+        check_number("case.speed_up_m", self.speed_up_m, 0, 20)
+
+    @property
+    def actor_moves(self) -> bool:
+        return self.actor_speed_kmh[1] > 0
 
 
 @dataclass
@@ -152,6 +195,7 @@ class WorldSettings:
     case: CaseSettings = field(default_factory=CaseSettings)
     renderer: str = "numba"  # The rasteriser.
     device: str = "auto"  # Where PyTorch3D rasterises, and a scenario's detectors run.
+    backgrounds: str | None = None  # A nuScenes root or a folder of photos, to draw the actor into.
 
     def __post_init__(self) -> None:
         self.renderer = choose("renderer", self.renderer, RENDERERS)

@@ -94,8 +94,8 @@ class Texture:
         write_atomically(path, self.to_png())
 
     def check_fits(self, model: ActorModel, name: str = "the texture") -> None:
-        """Refuse a texture that was made for another layout. A repeating pattern fits any."""
-        made_for = None if self.origin.tile_m else self.origin.layout_id
+        """Refuse a texture that was made for another layout. Patterns fit any, and cloth takes any."""
+        made_for = None if self.origin.tile_m or model.tile_m else self.origin.layout_id
         if made_for in (None, model.layout_id, *model.former_layout_ids):
             return
         advice = "set actor.style or actor.mesh as in the run that made it"

@@ -2,121 +2,85 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import replace
 
 import numpy as np
 
-from ...errors import SettingError
 from ..backend import DriveState, Split, mounted_camera, random_stream
-from ..dynamics import EGO_SIZE_M, STEP_S, Control, Vehicle, first_contact, gap_m, road_grip_m_s2
+from ..cast import Cast, check_room
+from ..drive import Drive, meeting_pose
+from ..dynamics import EGO_SIZE_M, Control, road_grip_m_s2
 from ..frame import Actor, Frame, Lighting
-from ..geometry import Camera, Pose, footprint_m
-from ..mesh import ActorModel
+from ..geometry import Camera, Pose
 from ..render.scene import Scene
 from ..settings import WeatherSettings, WorldSettings
-from .street import CAR_COLOURS, HALF_LENGTH_M, LANE_WIDTH_M, build_street
+from .street import HALF_LENGTH_M, LANE_WIDTH_M, build_street, ground_height_m
 
 _VIEWS_PER_STREET = 4
 _NOON_SUN_DEG = 62.0
 _LANE_Y_M = -LANE_WIDTH_M / 2
 _CLEAR_Y_M = LANE_WIDTH_M - 0.3  # Parked cars, trees and lamps stay outside this.
-
-
-@dataclass
-class _Drive:
-    scene: Scene
-    actor: Actor
-    obstacles_m: np.ndarray  # Footprints; the first is the actor's.
-    ego: Vehicle
-    time_s: float = 0.0
-    travelled_m: float = 0.0
-    hit: Literal["actor", "scenery"] | None = None
-
-    @property
-    def state(self) -> DriveState:
-        gap = (
-            0.0 if self.hit == "actor" else gap_m(footprint_m(self.ego.pose, EGO_SIZE_M), self.obstacles_m[0])
-        )
-        return DriveState(self.time_s, self.ego.pose, self.ego.speed_m_s, self.travelled_m, gap, self.hit)
+# A moving actor is met at x = 0, and no parked car hides it or stands in its way.
+_NO_PARKING_X_M = (-45.0, 8.0)
 
 
 class BuiltinBackend:
     """A ``Backend`` that needs no simulator. ``seed`` fixes its still pictures."""
 
-    _drive: _Drive
+    _drive: Drive
+    _scene: Scene
 
-    def __init__(self, settings: WorldSettings, model: ActorModel, seed: int = 0) -> None:
-        self._settings, self._model, self._seed = settings, model, seed
+    def __init__(self, settings: WorldSettings, cast: Cast, seed: int = 0) -> None:
+        self._settings, self._cast, self._seed = settings, cast, seed
+
+    @property
+    def calibration(self) -> Camera:
+        return mounted_camera(self._settings.camera, Pose.at())
 
     def count(self, split: Split, most: int) -> int:
         return most
 
     def frames(self, split: Split, most: int, longest_side_px: int | None = None) -> Iterator[Frame]:
-        nearest_m, reach_m = self._settings.views.distance_m[0], self._model.mesh.size_m[0] / 2
-        if nearest_m <= reach_m:
-            raise SettingError(
-                f"views.distance_m: at {nearest_m:g} m the camera could be inside this vehicle, "
-                f"which reaches {reach_m:.1f} m from its centre"
-            )
+        check_room(self._cast, self._settings.views)
         stage = self._orbit if self._settings.views.layout == "orbit" else self._approach
         for index in range(most):
             if index % _VIEWS_PER_STREET == 0:
                 rng = random_stream(self._seed, f"{split} views", index)
                 scene = build_street(rng).under(draw_lighting(self._settings.weather, rng))
             pose, camera = stage(rng.uniform(*self._settings.views.distance_m), rng)
-            camera, actors = camera.shrunk_to(longest_side_px), [self._actor(pose, rng)]
+            camera, actors = camera.shrunk_to(longest_side_px), [Actor(1, self._cast.draw(rng).posed(), pose)]
             yield scene.render(camera, actors, renderer=self._settings.renderer, device=self._settings.device)
 
     def reset(self, rng: np.random.Generator) -> DriveState:
-        street, case = build_street(rng), self._settings.case
-        scene = street.under(draw_lighting(self._settings.weather, rng))
-        speed_m_s = rng.uniform(*case.speed_kmh) / 3.6
-        start_gap_m = speed_m_s * case.headway_s
-        actor = self._actor(self._in_lane(start_gap_m, rng), rng)
-        outline_m = footprint_m(actor.pose, self._model.mesh.size_m)
-        ego = Vehicle(outline_m[:, 0].min() - start_gap_m - EGO_SIZE_M[0] / 2, _LANE_Y_M, 0.0, speed_m_s)
-        self._drive = _Drive(scene, actor, np.array([outline_m, *street.obstacles_m]), ego)
+        case = self._settings.case
+        street = build_street(rng, _NO_PARKING_X_M if case.actor_moves else None)
+        self._scene = street.under(draw_lighting(self._settings.weather, rng))
+        speed_m_s, grip_m_s2 = (
+            rng.uniform(*case.speed_kmh) / 3.6,
+            road_grip_m_s2(self._scene.lighting.wetness),
+        )
+        meeting_m = _in_lane(speed_m_s * case.headway_s, rng, 0 if case.actor_moves else 40)
+        self._drive = Drive(case, self._cast, rng, speed_m_s, meeting_m, grip_m_s2, street.obstacles_m)
         return self._drive.state
 
     def step(self, control: Control, duration_s: float) -> DriveState:
-        drive = self._drive
-        for _ in range(round(duration_s / STEP_S)):
-            if drive.hit:
-                break
-            ego, share = drive.ego.advanced(control, road_grip_m_s2(drive.scene.lighting.wetness)), 1.0
-            start_m, end_m = footprint_m(drive.ego.pose, EGO_SIZE_M), footprint_m(ego.pose, EGO_SIZE_M)
-            contacts = first_contact(start_m, end_m, drive.obstacles_m)
-            if contacts.min() <= 1:
-                share, drive.hit = float(contacts.min()), "scenery" if contacts.argmin() else "actor"
-                ego = drive.ego.towards(ego, share)
-            drive.travelled_m += math.hypot(ego.x_m - drive.ego.x_m, ego.y_m - drive.ego.y_m)
-            drive.ego, drive.time_s = ego, round(drive.time_s + share * STEP_S, 9)
-        return drive.state
+        self._drive.advance(control, duration_s)
+        return self._drive.state
 
     def capture(self) -> Frame:
-        drive = self._drive
-        bumper = drive.ego.pose.carrying(Pose.at(EGO_SIZE_M[0] / 2))
-        camera = mounted_camera(self._settings.camera, bumper)
-        return drive.scene.render(
-            camera, [drive.actor], drive.time_s, self._settings.renderer, self._settings.device
+        state, actor = self._drive.state, self._drive.actor
+        if height_m := ground_height_m(actor.pose.position_m[1]):
+            actor = replace(actor, pose=Pose.at(z_m=height_m).carrying(actor.pose))
+        camera = mounted_camera(self._settings.camera, state.ego_pose.carrying(Pose.at(EGO_SIZE_M[0] / 2)))
+        return self._scene.render(
+            camera, [actor], state.time_s, self._settings.renderer, self._settings.device
         )
 
     def close(self) -> None:
         """Nothing is held open."""
 
-    def _actor(self, pose: Pose, rng: np.random.Generator) -> Actor:
-        return Actor(1, self._model.coloured(CAR_COLOURS[rng.integers(len(CAR_COLOURS))]), pose)
-
-    def _in_lane(self, room_behind_m: float, rng: np.random.Generator) -> Pose:
-        case = self._settings.case
-        x_m = max(rng.uniform(-40, 40), room_behind_m + 12 - HALF_LENGTH_M)
-        return Pose.at(
-            x_m, _LANE_Y_M + rng.uniform(*case.offset_m), 0, math.radians(rng.uniform(*case.heading_deg))
-        )
-
     def _approach(self, distance_m: float, rng: np.random.Generator) -> tuple[Pose, Camera]:
-        pose, mount = self._in_lane(distance_m, rng), self._settings.camera
+        pose, mount = meeting_pose(self._settings.case, _in_lane(distance_m, rng), rng), self._settings.camera
         return pose, mounted_camera(
             mount, Pose.at(pose.position_m[0] - distance_m + mount.setback_m, _LANE_Y_M)
         )
@@ -127,7 +91,7 @@ class BuiltinBackend:
         elevation_rad, azimuth_rad = np.radians(
             [rng.uniform(*views.elevation_deg), rng.uniform(*views.azimuth_deg)]
         )
-        _, _, height_m = size_m = self._model.mesh.size_m
+        _, _, height_m = size_m = self._cast.size_m
         x_m, y_m = (
             rng.uniform(-25, 25),
             rng.uniform(-1, 1) * max(0.0, LANE_WIDTH_M - math.hypot(*size_m[:2]) / 2),
@@ -148,6 +112,10 @@ class BuiltinBackend:
             Pose.at(*eye_m, yaw_rad, pitch_rad), lens.width_px, lens.height_px, lens.fov_deg
         )
         return Pose.at(x_m, y_m, 0, bearing_rad - azimuth_rad), camera
+
+
+def _in_lane(room_behind_m: float, rng: np.random.Generator, spread_m: float = 40) -> tuple[float, float]:
+    return max(rng.uniform(-spread_m, spread_m), room_behind_m + 12 - HALF_LENGTH_M), _LANE_Y_M
 
 
 def draw_lighting(weather: WeatherSettings, rng: np.random.Generator) -> Lighting:

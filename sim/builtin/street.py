@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 
+from ..cast import CAR_COLOURS
 from ..frame import Lighting
 from ..geometry import Pose, footprint_m
 from ..mesh import Finish, Mesh, unit
@@ -22,11 +23,6 @@ _STOREY_M = 3.1
 _TALLEST_M = 20.0
 
 # fmt: off
-CAR_COLOURS = (
-    (0.72, 0.72, 0.7), (0.4, 0.41, 0.43), (0.13, 0.135, 0.145), (0.015, 0.015, 0.018), (0.38, 0.015, 0.015),
-    (0.02, 0.07, 0.28), (0.1, 0.22, 0.4), (0.03, 0.1, 0.06), (0.42, 0.36, 0.26), (0.55, 0.56, 0.58),
-)
-"""Plain paints, as albedo in linear light."""
 _WALL_COLOURS = (
     (0.3, 0.13, 0.08), (0.38, 0.2, 0.12), (0.56, 0.47, 0.34), (0.62, 0.59, 0.52),
     (0.34, 0.34, 0.33), (0.5, 0.36, 0.22), (0.33, 0.4, 0.42), (0.2, 0.12, 0.09),
@@ -67,7 +63,7 @@ class Street:
         return self.parked_m + [footprint_m(pose, np.array(size_m)) for pose, size_m in sides + ends]
 
 
-def build_street(rng: np.random.Generator) -> Street:
+def build_street(rng: np.random.Generator, no_parking_x_m: tuple[float, float] | None = None) -> Street:
     meshes, parked_m = [_flat_mesh(list(_road(rng)))], []
     # Each side is built as the left one; turning it about makes the right.
     for side in (Pose.at(), Pose.at(yaw_rad=np.pi)):
@@ -75,11 +71,17 @@ def build_street(rng: np.random.Generator) -> Street:
         meshes += [tree.placed(side) for tree in _trees(rng)]
         for style, pose in _parking(rng):
             shape, pose = SHAPES[style], side.carrying(pose)
+            if no_parking_x_m and no_parking_x_m[0] < pose.position_m[0] < no_parking_x_m[1]:
+                continue
             meshes.append(parked_car(style, CAR_COLOURS[rng.integers(len(CAR_COLOURS))]).placed(pose))
             parked_m.append(footprint_m(pose, np.array([shape.length_m, shape.width_m, 0])))
         closing_block = _flat_mesh(list(_building(rng, -_FRONTAGE_Y_M - 2, _FRONTAGE_Y_M + 2, HALF_LENGTH_M)))
         meshes.append(closing_block.placed(side.carrying(Pose.at(yaw_rad=np.pi / 2))))
     return Street(Mesh.join(meshes), parked_m)
+
+
+def ground_height_m(y_m: float) -> float:
+    return _PAVEMENT_Z_M if abs(y_m) > _KERB_Y_M else 0.0
 
 
 def _flat_mesh(parts: list[_Part]) -> Mesh:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from itertools import product
 
 import numpy as np
 import torch
@@ -91,10 +92,12 @@ class Scene:
     def _actor_shadows(self, actors: Sequence[Actor], meshes: Sequence[Mesh]) -> Shadows:
         footprints_m, region_m = [], []
         for actor in actors:
-            size_m = actor.model.mesh.size_m
-            footprints_m.append(footprint_m(actor.pose, size_m * [0.96, 0.9, 1]))
-            for height_m in actor.pose.position_m[2] + np.array([0, size_m[2]]):
-                region_m.append(np.insert(footprint_m(actor.pose, size_m), 2, height_m, axis=1))
+            mesh, contacts_m = actor.model.mesh, actor.model.contacts_m
+            if contacts_m is None:
+                footprints_m.append(footprint_m(actor.pose, mesh.size_m * [0.96, 0.9, 1]))
+            else:
+                footprints_m += list(actor.pose.to_world(np.insert(contacts_m, 2, 0, axis=2))[..., :2])
+            region_m.append(actor.pose.to_world(np.array(list(product(*mesh.bounds_m.T)))))
         return cast_shadows(
             meshes, footprints_m, np.vstack(region_m), self.lighting.towards_sun, _ACTOR_TEXEL_M
         )

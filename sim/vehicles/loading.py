@@ -27,7 +27,7 @@ _NOMINAL_WIDTH_M = 2.0
 _log = logging.getLogger(__name__)
 
 
-def load_actor(settings: ActorSettings) -> ActorModel:
+def load_vehicle(settings: ActorSettings) -> ActorModel:
     """The vehicle that the settings describe."""
     if settings.mesh is None:
         model = build_car(settings.style, settings.paint_parts)
@@ -66,7 +66,7 @@ def load_mesh(
         keep_colours=keep_colours,
         category=category,
     )
-    return load_actor(settings)
+    return load_vehicle(settings)
 
 
 def _load_mesh(source: SourceMesh, settings: ActorSettings) -> ActorModel:

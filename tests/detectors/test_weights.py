@@ -19,8 +19,8 @@ from torchvision.ops import FrozenBatchNorm2d
 
 from camoloop.cli.main import main
 from camoloop.detectors import fetching, load_detector
-from camoloop.detectors.extras import import_extra
 from camoloop.errors import MissingExtraError, SettingError, WeightsUnavailableError
+from camoloop.extras import import_extra
 
 
 class Calls:

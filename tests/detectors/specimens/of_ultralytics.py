@@ -3,7 +3,7 @@ import os
 import torch
 from torchvision.ops import box_convert
 
-from camoloop.detectors.extras import import_extra
+from camoloop.extras import import_extra
 
 from . import CAR, CLASSES, SIZE_PX, Specimen, batch_of, scene, train
 

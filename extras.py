@@ -1,4 +1,4 @@
-"""Importing the libraries that only some families need, with their use of the network switched off."""
+"""Importing the libraries that only some runs need, with their use of the network switched off."""
 
 import os
 from functools import cache
@@ -9,13 +9,19 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from ..errors import MissingExtraError, first_line
+from .errors import MissingExtraError, first_line
 
-_REMEDIES = {
-    "ultralytics": "run: pip install '.[ultralytics]' (it is under the AGPL)",
-    "onnxruntime": "run: pip install '.[onnx]'",
-    "mmdet": "it needs an environment of its own: see docs/detectors.md",
+_NEEDS = {
+    "ultralytics": ("this detector", "run: pip install '.[ultralytics]' (it is under the AGPL)"),
+    "onnxruntime": ("this detector", "run: pip install '.[onnx]'"),
+    "mmdet": ("this detector", "it needs an environment of its own: see docs/detectors.md"),
+    "anny": ("actor.kind=person", "run: pip install '.[people]'"),
+    "nuscenes": (
+        "reading nuScenes tables",
+        "run: pip install '.[nuscenes]', or use the photos alone with backgrounds=ROOT/samples",
+    ),
 }
+"""What asks for each library, and the remedy if it is missing."""
 _OFFLINE = {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "ORT_DISABLE_TELEMETRY": "1"}
 
 
@@ -31,9 +37,8 @@ def import_extra(name: str) -> ModuleType:
         with np.printoptions():
             return import_module(name)
     except ImportError as error:
-        raise MissingExtraError(
-            f"this detector needs {library} ({first_line(error)}); {_REMEDIES[library]}"
-        ) from error
+        user, remedy = _NEEDS[library]
+        raise MissingExtraError(f"{user} needs {library} ({first_line(error)}); {remedy}") from error
     finally:
         Image.open = open_image
         cv2.setNumThreads(threads)

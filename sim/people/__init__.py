@@ -1,0 +1,1 @@
+"""Clothed, moving people."""

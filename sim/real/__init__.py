@@ -1,0 +1,1 @@
+"""Actors drawn into real photos: plain folders of them, and nuScenes."""
