@@ -10,3 +10,4 @@ __version__ = "0.2.0"
 os.environ.setdefault("OPENCV_FOR_OPENMP_DYNAMIC_DISABLE", "1")
 
 gymnasium.register("camoloop/Street-v0", entry_point="camoloop.envs.driving:DrivingEnv")
+gymnasium.register("camoloop/NuScenes-v0", entry_point="camoloop.envs.replay:NuScenesEnv")

@@ -25,7 +25,7 @@ _SPARE_TIME_S = 8.0
 
 
 class DrivingEnv(gymnasium.Env[Observation, np.ndarray]):
-    """Drive towards a vehicle that stands in the lane. Registered as ``camoloop/Street-v0``.
+    """Drive towards an actor in the lane, or crossing it. Registered as ``camoloop/Street-v0``.
 
     ## Observation
     ``camera``: RGB, (height, width, 3) uint8. ``speed_m_s``: the ego's own speed, (1,) float32.

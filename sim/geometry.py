@@ -43,6 +43,10 @@ class Pose:
         matrix[:3, :3], matrix[:3, 3] = self.rotation, self.position_m
         return matrix
 
+    @property
+    def yaw_rad(self) -> float:
+        return math.atan2(self.rotation[1, 0], self.rotation[0, 0])
+
     def to_world(self, points_m: np.ndarray) -> np.ndarray:
         """Move points (..., 3) from the body's frame to the world's."""
         return points_m @ self.rotation.T + self.position_m
@@ -96,6 +100,14 @@ class Camera:
         scaled = points_m @ matrix[:, :3].T + matrix[:, 3]
         return scaled[..., :2] / scaled[..., 2:]
 
+    def bounds_px(self, points_m: np.ndarray) -> np.ndarray:
+        """Boxes (..., 4), xyxy, around sets of points (..., n, 3); endless if one is behind the camera."""
+        is_ahead = (points_m - self.pose.position_m) @ self.pose.rotation[:, 0] > 0
+        with np.errstate(divide="ignore", invalid="ignore"):
+            pixels = self.project(points_m)
+        xyxy = np.concatenate([pixels.min(axis=-2), pixels.max(axis=-2)], axis=-1)
+        return np.where(is_ahead.all(axis=-1)[..., None], xyxy, [-np.inf, -np.inf, np.inf, np.inf])
+
     def resized(self, width_px: int, height_px: int) -> Camera:
         """The same view on another pixel grid."""
         scale_x, scale_y = width_px / self.width_px, height_px / self.height_px
@@ -116,6 +128,10 @@ class Camera:
     def seen_from(self, body: Pose) -> Camera:
         """This camera in a body's frame. Moving the camera is cheaper than moving a mesh."""
         return replace(self, pose=self.pose.relative_to(body))
+
+    def mounted_on(self, body: Pose) -> Camera:
+        """This camera in the world, if it is given in a body's frame."""
+        return replace(self, pose=body.carrying(self.pose))
 
 
 def footprint_m(pose: Pose, size_m: np.ndarray) -> np.ndarray:

@@ -5,24 +5,22 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from itertools import product
 
 import numpy as np
 import torch
 
 from ..colour import BYTE_FROM_LINEAR
 from ..frame import Actor, Frame, Lighting, PaintLight
-from ..geometry import Camera, footprint_m
+from ..geometry import Camera
 from ..mesh import Mesh
-from .film import BLOCK_SIDE_PX, Film, develop
+from .film import Film, develop, in_whole_blocks
 from .rasterise import rasterise, supersampled
 from .shade import Eye, Surfaces, shade
-from .shadows import Shadows, cast_shadows
-from .sky import Sky, as_vector, sky_for
+from .shadows import Shadows, actor_shadows, cast_shadows
+from .sky import Sky, sky_for
 
 _STRIPS = 4  # Fixed, so that a picture does not depend on the number of cores.
 _SCENERY_TEXEL_M = 0.1
-_ACTOR_TEXEL_M = 0.03
 _NOT_PAINTABLE = np.zeros(0, bool)
 
 
@@ -49,19 +47,20 @@ class Scene:
         if actors not in self._staged:  # Actors that stand still keep their meshes and shadows.
             self._staged.clear()
             placed = [actor.model.mesh.placed(actor.pose) for actor in actors]
-            self._staged[actors] = [self.scenery, *placed], self._actor_shadows(actors, placed)
-        meshes, actor_shadows = self._staged[actors]
-        surfaces, shadows = _surfaces(meshes, actors), (self._scenery_shadows, actor_shadows)
+            cast = actor_shadows(actors, placed, self.lighting.towards_sun)
+            self._staged[actors] = [self.scenery, *placed], cast
+        meshes, cast = self._staged[actors]
+        surfaces, shadows = _surfaces(meshes, actors), (self._scenery_shadows, cast)
         shape = height_px, width_px = camera.height_px, camera.width_px
         rgb, depth_m = np.empty((*shape, 3), np.uint8), np.full(shape, np.inf, np.float32)
         instance_ids = np.empty(shape, np.uint16)
 
         def render_strip(left: int, right: int) -> PaintLight:
-            strip = camera.cropped(left, 0, left + _whole_blocks(right - left), _whole_blocks(height_px))
+            strip = in_whole_blocks(camera.cropped(left, 0, right, height_px))
             fragments = rasterise(
                 meshes, supersampled(strip), cull_first=True, renderer=renderer, device=device
             )
-            film, eye = Film.blank(strip.height_px, strip.width_px), _eye(strip)
+            film, eye = Film.blank(strip.height_px, strip.width_px), Eye.of(strip)
             last_face = fragments.face_index.max()
             for mesh in surfaces:
                 if mesh.first_face <= max(last_face, 0):
@@ -69,8 +68,7 @@ class Scene:
             part = np.s_[:, left:right]
             develop(film.radiance, fragments.nearness, BYTE_FROM_LINEAR, rgb[part], depth_m[part])
             instance_ids[part] = film.instance_ids[:height_px, : right - left]
-            film.instance_ids[height_px:] = film.instance_ids[:, right - left :] = 0
-            return _paint_light(film, left, width_px)
+            return film.paint_light((left, 0, right, height_px), width_px)
 
         edges = np.linspace(0, width_px, _STRIPS + 1).astype(int).tolist()
         light = _joined(list(_pool(torch.get_num_threads()).map(render_strip, edges, edges[1:])))
@@ -89,19 +87,6 @@ class Scene:
             [self.scenery], self.footprints_m, self.shadowed_region_m, towards_sun, _SCENERY_TEXEL_M
         )
 
-    def _actor_shadows(self, actors: Sequence[Actor], meshes: Sequence[Mesh]) -> Shadows:
-        footprints_m, region_m = [], []
-        for actor in actors:
-            mesh, contacts_m = actor.model.mesh, actor.model.contacts_m
-            if contacts_m is None:
-                footprints_m.append(footprint_m(actor.pose, mesh.size_m * [0.96, 0.9, 1]))
-            else:
-                footprints_m += list(actor.pose.to_world(np.insert(contacts_m, 2, 0, axis=2))[..., :2])
-            region_m.append(actor.pose.to_world(np.array(list(product(*mesh.bounds_m.T)))))
-        return cast_shadows(
-            meshes, footprints_m, np.vstack(region_m), self.lighting.towards_sun, _ACTOR_TEXEL_M
-        )
-
 
 def _surfaces(meshes: Sequence[Mesh], actors: Sequence[Actor]) -> list[Surfaces]:
     instance_ids = [0, *(actor.instance_id for actor in actors)]
@@ -113,15 +98,6 @@ def _surfaces(meshes: Sequence[Mesh], actors: Sequence[Actor]) -> list[Surfaces]
         )
         first_face += len(mesh)
     return surfaces
-
-
-def _eye(camera: Camera) -> Eye:
-    position_m, forward = as_vector(camera.pose.position_m), as_vector(camera.pose.rotation[:, 0])
-    return Eye(position_m, forward, camera.ray_from_pixel, 1 / camera.focal_px[0])
-
-
-def _whole_blocks(length_px: int) -> int:
-    return length_px + -length_px % BLOCK_SIDE_PX
 
 
 @cache
@@ -138,18 +114,6 @@ def _forget_threads() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_threads)
-
-
-def _paint_light(film: Film, left: int, picture_width_px: int) -> PaintLight:
-    """The light on paint in a strip of the picture that starts at column ``left``."""
-    index = np.flatnonzero(film.instance_ids != 0)
-    index = index[film.paint_gain.take(3 * index + 1) > 0]
-    radiance, gain, scattered = (
-        plane.reshape(-1, 3).take(index, axis=0)
-        for plane in (film.radiance, film.paint_gain, film.paint_radiance)
-    )
-    rows, columns = np.divmod(index, film.radiance.shape[1])
-    return PaintLight(rows * picture_width_px + left + columns, gain, radiance - scattered)
 
 
 def _joined(strips: Sequence[PaintLight]) -> PaintLight:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..geometry import Camera
 from .film import (
     BLOCK_PIXELS,
     BLOCK_SIDE_PX,
@@ -21,8 +22,8 @@ from .film import (
     pixel_at,
     samples_between,
 )
-from .shadows import Shadows
-from .sky import Sky
+from .shadows import Shadows, ground_cover, sunlit_share
+from .sky import Sky, as_vector
 from .vectors import (
     Vector,
     add,
@@ -37,7 +38,6 @@ from .vectors import (
     pixel_ray,
     saturate,
     scale,
-    subtract,
 )
 
 _NOISE_SIZE = 64
@@ -53,6 +53,11 @@ class Eye(NamedTuple):
     ray_from_pixel: np.ndarray
     pixel_rad: float
 
+    @classmethod
+    def of(cls, camera: Camera) -> "Eye":
+        position_m, forward = as_vector(camera.pose.position_m), as_vector(camera.pose.rotation[:, 0])
+        return cls(position_m, forward, camera.ray_from_pixel, 1 / camera.focal_px[0])
+
 
 class Surfaces(NamedTuple):
     """A world mesh in the shader's terms."""
@@ -61,8 +66,8 @@ class Surfaces(NamedTuple):
     normals: np.ndarray
     finish: np.ndarray
     paintable: np.ndarray  # (faces,) bool; may be empty
-    first_face: int  # Of this mesh among the fragments. The mesh that starts at 0 also draws the sky.
-    instance_id: int
+    first_face: int  # Of this mesh among the fragments.
+    instance_id: int  # 0 for the scenery, which comes first and also draws the sky.
 
 
 @kernel
@@ -76,7 +81,7 @@ def shade(
     film: Film,
 ) -> None:
     """Add the light from one mesh's fragments to the film."""
-    lowest = surfaces.first_face if surfaces.first_face else -1
+    lowest = surfaces.first_face if surfaces.instance_id else -1
     highest = surfaces.first_face + len(surfaces.corners_m) - 1
     for row in range(0, film.radiance.shape[0], BLOCK_SIDE_PX):
         for column in range(0, film.radiance.shape[1], BLOCK_SIDE_PX):
@@ -156,7 +161,7 @@ def _surface(
     if grain > 0:
         mottling += grain * _mottle(point_m, normal, distance_m * eye.pixel_rad / max(facing, 0.05))
     if point_m[2] < _GROUND_LEVEL_M and normal[2] > 0.99:
-        cover = max(_ground_cover(shadows[0], point_m), _ground_cover(shadows[1], point_m))
+        cover = max(ground_cover(shadows[0], point_m), ground_cover(shadows[1], point_m))
         open_sky = 1 - 0.93 * cover
         if sky.wetness > 0:
             puddle = saturate(sky.wetness * (0.75 + 0.5 * _noise(point_m[0] * 0.3, point_m[1] * 0.8)))
@@ -166,7 +171,7 @@ def _surface(
 
     sun_cosine, sunlit = dot(normal, sky.towards_sun), 0.0
     if sun_cosine > 0 and sky.sunlight[0] > 0:
-        sunlit = _sunlit(shadows[0], point_m, normal) * _sunlit(shadows[1], point_m, normal)
+        sunlit = sunlit_share(shadows[0], point_m, normal) * sunlit_share(shadows[1], point_m, normal)
     gain = scale(mix(sky.bounce, sky.skylight, 0.5 + 0.5 * normal[2]), open_sky)
     gain = add(gain, scale(sky.sunlight, sunlit * max(sun_cosine, 0.0)))
     if sky.darkness > 0:
@@ -265,43 +270,3 @@ def _mottle(point_m: Vector, normal: Vector, footprint_m: float) -> float:
     if footprint_m < 0.3:
         value += 0.7 * _noise(9 * along_m + 3 * across_m, 11 * across_m) * (1 - footprint_m / 0.3)
     return value
-
-
-@inlined
-def _on_map(matrix: np.ndarray, point_m: Vector) -> Vector:
-    """Column and row, counted from texel centres, and the map's third coordinate."""
-    return subtract(
-        (
-            matrix[0, 0] * point_m[0] + matrix[0, 1] * point_m[1] + matrix[0, 2] * point_m[2] + matrix[0, 3],
-            matrix[1, 0] * point_m[0] + matrix[1, 1] * point_m[1] + matrix[1, 2] * point_m[2] + matrix[1, 3],
-            matrix[2, 0] * point_m[0] + matrix[2, 1] * point_m[1] + matrix[2, 2] * point_m[2] + matrix[2, 3],
-        ),
-        (0.5, 0.5, 0.0),
-    )
-
-
-@inlined
-def _filtered_excess(values: np.ndarray, x: float, y: float, level: float, steepness: float) -> float:
-    """The bilinear mean of how far four texels exceed a level, each from 0 to 1; 0 outside the map."""
-    if not (0 <= x < values.shape[1] - 1 and 0 <= y < values.shape[0] - 1):
-        return 0.0
-    left, top, one = np.uint64(x), np.uint64(y), np.uint64(1)
-    across, down = x - left, y - top
-    upper = (1 - across) * saturate((values[top, left] - level) * steepness)
-    upper += across * saturate((values[top, left + one] - level) * steepness)
-    lower = (1 - across) * saturate((values[top + one, left] - level) * steepness)
-    lower += across * saturate((values[top + one, left + one] - level) * steepness)
-    return upper + down * (lower - upper)
-
-
-@inlined
-def _sunlit(shadows: Shadows, point_m: Vector, normal: Vector) -> float:
-    # Lifting the point off its surface keeps the surface from shadowing itself.
-    x, y, height_m = _on_map(shadows.sun_from_world, add(point_m, scale(normal, 1.5 * shadows.texel_m)))
-    return 1 - _filtered_excess(shadows.sun_height_m, x, y, height_m, 1 / shadows.texel_m)
-
-
-@inlined
-def _ground_cover(shadows: Shadows, point_m: Vector) -> float:
-    x, y, _ = _on_map(shadows.ground_from_world, point_m)
-    return _filtered_excess(shadows.ground_cover, x, y, 0.0, 1.15)

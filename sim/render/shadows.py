@@ -1,16 +1,22 @@
-"""Shadows from the sun, and the soft darkness on the ground beneath vehicles."""
+"""Shadows from the sun, and the soft darkness on the ground beneath actors."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
+from ..frame import Actor
+from ..geometry import footprint_m
 from ..mesh import Mesh, unit
 from .rasterise import rasterise_projected
+from .vectors import Vector, add, inlined, saturate, scale, subtract
 
 _MOST_TEXELS_PER_SIDE = 4096
-_CONTACT_BLUR_M = 0.22
+_CONTACT_BLUR_M = 0.22  # Beneath a vehicle.
+_FOOT_BLUR_M = 0.09
+_ACTOR_TEXEL_M = 0.03
 _BELOW_ALL_M = 1000.0  # Keeps the height towards the sun positive, as the rasteriser needs.
 
 
@@ -24,12 +30,32 @@ class Shadows(NamedTuple):
     texel_m: float
 
 
+NO_SHADOWS = Shadows(
+    np.zeros((3, 4)), np.zeros((1, 1), np.float32), np.zeros((3, 4)), np.zeros((1, 1), np.float32), 1.0
+)
+
+
+def actor_shadows(actors: Sequence[Actor], meshes: Sequence[Mesh], towards_sun: np.ndarray) -> Shadows:
+    """The shadows of actors, whose meshes are given in the world's frame."""
+    footprints_m, region_m, blur_m = [], [], _FOOT_BLUR_M
+    for actor in actors:
+        mesh, contacts_m = actor.model.mesh, actor.model.contacts_m
+        if contacts_m is None:
+            footprints_m.append(footprint_m(actor.pose, mesh.size_m * [0.96, 0.9, 1]))
+            blur_m = _CONTACT_BLUR_M
+        else:
+            footprints_m += list(actor.pose.to_world(np.insert(contacts_m, 2, 0, axis=2))[..., :2])
+        region_m.append(actor.pose.to_world(np.array(list(product(*mesh.bounds_m.T)))))
+    return cast_shadows(meshes, footprints_m, np.vstack(region_m), towards_sun, _ACTOR_TEXEL_M, blur_m)
+
+
 def cast_shadows(
     meshes: Sequence[Mesh],
     footprints_m: Sequence[np.ndarray],
     region_m: np.ndarray,
     towards_sun: np.ndarray,
     texel_m: float,
+    contact_blur_m: float = _CONTACT_BLUR_M,
 ) -> Shadows:
     """Map the shadows of world meshes, and of vehicles' footprints (4, 2).
 
@@ -43,10 +69,10 @@ def cast_shadows(
 
     ground_from_world, shape = _fit_map(np.eye(3)[:2], region_m, 2 * texel_m)
     cover = np.zeros(shape, np.float32)
-    for footprint_m in footprints_m:
-        corners = footprint_m * ground_from_world[0, 0] + ground_from_world[:2, 3] - 0.5
+    for outline_m in footprints_m:
+        corners = outline_m * ground_from_world[0, 0] + ground_from_world[:2, 3] - 0.5
         cv2.fillConvexPoly(cover, np.round(corners * 16).astype(np.int32), (1.0,), shift=4)
-    blurred = cv2.GaussianBlur(cover, (0, 0), _CONTACT_BLUR_M * ground_from_world[0, 0])
+    blurred = cv2.GaussianBlur(cover, (0, 0), contact_blur_m * ground_from_world[0, 0])
     return Shadows(sun_from_world, sun_height_m, ground_from_world, blurred, texel_m)
 
 
@@ -59,3 +85,43 @@ def _fit_map(axes: np.ndarray, region_m: np.ndarray, texel_m: float) -> tuple[np
     matrix[:2] = np.column_stack([axes, -low_m]) / texel_m
     columns, rows = np.ceil((high_m - low_m) / texel_m).astype(int).tolist()
     return matrix, (rows, columns)
+
+
+@inlined
+def on_map(matrix: np.ndarray, point_m: Vector) -> Vector:
+    """Column and row, counted from texel centres, and the map's third coordinate."""
+    return subtract(
+        (
+            matrix[0, 0] * point_m[0] + matrix[0, 1] * point_m[1] + matrix[0, 2] * point_m[2] + matrix[0, 3],
+            matrix[1, 0] * point_m[0] + matrix[1, 1] * point_m[1] + matrix[1, 2] * point_m[2] + matrix[1, 3],
+            matrix[2, 0] * point_m[0] + matrix[2, 1] * point_m[1] + matrix[2, 2] * point_m[2] + matrix[2, 3],
+        ),
+        (0.5, 0.5, 0.0),
+    )
+
+
+@inlined
+def filtered_excess(values: np.ndarray, x: float, y: float, level: float, steepness: float) -> float:
+    """The bilinear mean of how far four texels exceed a level, each from 0 to 1; 0 outside the map."""
+    if not (0 <= x < values.shape[1] - 1 and 0 <= y < values.shape[0] - 1):
+        return 0.0
+    left, top, one = np.uint64(x), np.uint64(y), np.uint64(1)
+    across, down = x - left, y - top
+    upper = (1 - across) * saturate((values[top, left] - level) * steepness)
+    upper += across * saturate((values[top, left + one] - level) * steepness)
+    lower = (1 - across) * saturate((values[top + one, left] - level) * steepness)
+    lower += across * saturate((values[top + one, left + one] - level) * steepness)
+    return upper + down * (lower - upper)
+
+
+@inlined
+def sunlit_share(shadows: Shadows, point_m: Vector, normal: Vector) -> float:
+    # Lifting the point off its surface keeps the surface from shadowing itself.
+    x, y, height_m = on_map(shadows.sun_from_world, add(point_m, scale(normal, 1.5 * shadows.texel_m)))
+    return 1 - filtered_excess(shadows.sun_height_m, x, y, height_m, 1 / shadows.texel_m)
+
+
+@inlined
+def ground_cover(shadows: Shadows, point_m: Vector) -> float:
+    x, y, _ = on_map(shadows.ground_from_world, point_m)
+    return filtered_excess(shadows.ground_cover, x, y, 0.0, 1.15)
