@@ -13,6 +13,10 @@ class InputFileError(CamoloopError):
     """A file is missing, damaged, too large or of the wrong kind."""
 
 
+class NoSuchSplitError(InputFileError):
+    """A data set lacks the split that was asked for."""
+
+
 class MisalignedDataError(InputFileError):
     """Recorded frames do not line up with the mesh that should repaint them."""
 

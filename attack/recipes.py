@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 AUGMENTATIONS = ("pose", "light", "colour", "camera", "trim")
 TARGETED_OBJECTIVES = ("native", "margin")
-VANISHING_OBJECTIVES = ("fca", "rauca", "active", "queries")
+VANISHING_OBJECTIVES = ("fca", "rauca", "active", "confidence", "odds", "queries")
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,8 @@ class Recipe:
     smoothness: float = 0.0  # Weight of the texture's total variation.
     augmentations: tuple[str, ...] = ()
     feature_mixing: float = 0.0  # Share of the surrogate's later convolutions that a step disturbs.
+    varies_by_axis: bool = False  # Whether total variation is summed over the two axes, as in InsCAT.
+    paste_weight: float = 1.0  # Of the loss on photos, if there are any, and of their batch's size.
 
     @property
     def is_targeted(self) -> bool:
@@ -56,4 +58,19 @@ RECIPES = {
     "active": Recipe(
         "active", smoothness=0.25, texture_px=64, tile_m=1.5, augmentations=("pose", "light", "colour")
     ),
+    "inscat": Recipe("confidence", batch_size=4, smoothness=3.5, varies_by_axis=True),
+    "cloak": Recipe(
+        "odds",
+        batch_size=8,
+        learning_rate=0.02,
+        decays=True,
+        starts_from_noise=False,
+        texture_px=128,
+        scales=4,
+        smoothness=1.0,
+        augmentations=("light",),
+        paste_weight=0.25,
+    ),
 }
+ON_PEOPLE = {"paper": "inscat", "strong": "cloak"}
+"""What these names stand for when the actor is a person, who is to be hidden and not disguised."""

@@ -7,17 +7,20 @@ from itertools import islice
 import torch
 
 from ..detectors.base import Detector, listed
-from ..errors import DivergedError
+from ..errors import DivergedError, InputFileError
 from ..progress_bars import Progress, silent
 from ..sim.backend import FrameSource, random_stream
+from ..sim.datasets.photos import PhotoSet
 from ..sim.frame import Frame
 from ..sim.render.bake import View, bake
 from ..sim.textures import Texture, TextureOrigin
 from ..sim.vehicles.padding import pad_islands
 from ..storage import PathLike
 from .augmentation import vary_trim
+from .bystanders import Bystanders
 from .checkpoints import Checkpoint
 from .optimiser import TextureOptimiser
+from .pasted import pasted_views
 from .recipes import Recipe
 from .settings import AttackSettings
 
@@ -31,28 +34,37 @@ def optimise_texture(
     seed: int = 0,
     progress: Progress = silent,
     checkpoints: PathLike | None = None,
+    photos: Sequence[PhotoSet] = (),
 ) -> Texture:
     """Optimise a texture on the source's training split. Whether it works is for an evaluation to say.
 
     With a folder for ``checkpoints``, the same call goes on from where it stopped, to the same result.
+    With labelled ``photos``, it is also optimised as a patch on their objects of the actor's class.
     """
-    detectors, recipe = listed(detector), settings.resolved_recipe()
     first_frames = list(source.frames("train", _IDENTIFYING_FRAMES, 64))
     model, target = first_frames[0].actors[0].model, None
+    settings = settings.on_people() if model.tile_m else settings
+    detectors, recipe = listed(detector), settings.resolved_recipe()
+    detector_px = max(each.size_px for each in detectors)
     if recipe.is_targeted:
         indices = [each.class_index(settings.target, "attack.target") for each in detectors]
         target = detectors[0].class_names[indices[0]]
-    optimiser = TextureOptimiser([], detectors, settings, random_stream(seed, "attack"), None, model.category)
+    pasted = _pasted(photos, model.category, detector_px, settings, seed) if recipe.paste_weight else []
+    rng = random_stream(seed, "attack")
+    optimiser = TextureOptimiser([], detectors, settings, rng, None, model.category, pasted)
     # Views past the number of images would never be drawn.
     count = source.count("train", min(settings.views, optimiser.steps * recipe.batch_size))
     weights = [(each.weights_sha256 or each.name, each.size_px) for each in detectors]
     identity = settings, seed, count, optimiser.dtype, weights, *map(_staging, first_frames)
+    if pasted:
+        identity += recipe.paste_weight, [view.box_xyxy.round().tolist() for view in pasted]
     checkpoint = Checkpoint(checkpoints, repr(identity), optimiser.state) if checkpoints else None
 
-    size_px = recipe.view_px(max(each.size_px for each in detectors))
-    views = _baked(source.frames("train", count, size_px), recipe, seed)
+    frames = source.frames("train", count, recipe.view_px(detector_px))
+    views = _baked(map(Bystanders(detectors[0]).blanked, frames), recipe, seed)
+    room_bytes = settings.views_gib * 2**30 - sum(view.size_bytes for view in pasted)
     with torch.random.fork_rng([detectors[0].device] if detectors[0].device.type == "cuda" else []):
-        for step in _steps(optimiser, views, count, settings.views_gib * 2**30, progress):
+        for step in _steps(optimiser, views, count, room_bytes, progress):
             torch.manual_seed(seed + step)  # Two-stage losses sample their proposals.
             optimiser.step()
             if checkpoint and checkpoint.is_due:
@@ -62,8 +74,9 @@ def optimise_texture(
         checkpoint.remove()
     _check_finite(optimiser)
     hashes = [each.weights_sha256 for each in detectors if each.weights_sha256 and optimiser.steps]
-    layout_id = None if recipe.tile_m else model.layout_id
-    origin = TextureOrigin(layout_id, target, next(iter(hashes), None), tuple(hashes[1:]), recipe.tile_m)
+    tile_m = recipe.tile_m or model.tile_m
+    layout_id = None if tile_m else model.layout_id
+    origin = TextureOrigin(layout_id, target, next(iter(hashes), None), tuple(hashes[1:]), tile_m)
     return pad_islands(Texture.from_tensor(optimiser.texture, origin), model)
 
 
@@ -92,6 +105,23 @@ def _steps(
             yield from progress(steps, f"Optimising, to {100 * seen // count}%", len(steps))
 
 
+def _pasted(
+    photos: Sequence[PhotoSet], category: str, size_px: int, settings: AttackSettings, seed: int
+) -> list[View]:
+    """The first views of the photos: at most as many as are rendered, in half of the memory."""
+    views = islice(pasted_views(photos, category, size_px, random_stream(seed, "pasting")), settings.views)
+    held, held_bytes = [], 0
+    for view in views:
+        held.append(view)
+        held_bytes += view.size_bytes
+        if held_bytes > settings.views_gib * 2**29:
+            break
+    if photos and not held:
+        names = ", ".join(each.name for each in photos)
+        raise InputFileError(f"data: {names} has no labelled {category} who is large enough to paste on")
+    return held
+
+
 def _baked(frames: Iterator[Frame], recipe: Recipe, seed: int) -> Iterator[View]:
     rng = random_stream(seed, "trim")
     for frame in frames:
@@ -103,13 +133,15 @@ def _staging(frame: Frame) -> object:
     """What tells one source of frames from another. Its pixels may differ a little between machines."""
     model, camera = frame.actors[0].model, frame.camera.seen_from(frame.actors[0].pose)
     paintable = hashlib.sha256(model.paintable.tobytes()).hexdigest()
-    return (
+    staging: tuple[object, ...] = (
         model.layout_id,
         paintable,
         model.category,
         camera.pixel_from_world.round(3).tolist(),
-        frame.lighting,
     )
+    if model.tile_m:  # People differ from frame to frame, and in the size of their pattern.
+        staging += model.tile_m, model.mesh.size_m.round(2).tolist()
+    return *staging, frame.background.name if frame.background else frame.lighting
 
 
 def _check_finite(optimiser: TextureOptimiser) -> None:

@@ -1,10 +1,10 @@
 """Settings of the texture optimiser."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 
 from ..checks import check_number, choose
 from ..sim.settings import MOST_VIEWS, TILE_RANGE_M
-from .recipes import AUGMENTATIONS, RECIPES, TARGETED_OBJECTIVES, VANISHING_OBJECTIVES, Recipe
+from .recipes import AUGMENTATIONS, ON_PEOPLE, RECIPES, TARGETED_OBJECTIVES, VANISHING_OBJECTIVES, Recipe
 
 _RANGES = {
     "images": (1, 100_000_000),
@@ -18,6 +18,7 @@ _RANGES = {
     "scales": (1, 12),
     "smoothness": (0, 1000),
     "feature_mixing": (0, 1),
+    "paste_weight": (0, 10),
 }
 
 
@@ -39,6 +40,8 @@ class AttackSettings:
     feature_mixing: float | None = None
     surrogates: int = 1  # How many of a scenario's detectors are attacked together.
     views_gib: float = 1.0  # Memory for baked views. If they need more, they take turns.
+    # A checkpoint's name follows from the repr, and from this only where there are photos to paste on.
+    paste_weight: float | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         self.recipe = choose("attack.recipe", self.recipe, RECIPES)
@@ -54,8 +57,11 @@ class AttackSettings:
                 choose("attack.augmentations", name, AUGMENTATIONS) for name in self.augmentations
             ]
 
+    def on_people(self) -> "AttackSettings":
+        return replace(self, recipe=ON_PEOPLE.get(self.recipe, self.recipe))
+
     def resolved_recipe(self) -> Recipe:
-        chosen = {field.name: getattr(self, field.name, None) for field in fields(Recipe)}
+        chosen = {each.name: getattr(self, each.name, None) for each in fields(Recipe)}
         if self.augmentations is not None:
             chosen["augmentations"] = tuple(sorted(set(self.augmentations)))
         return replace(

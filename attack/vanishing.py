@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from ..detectors.base import MATCH_IOU, Detector
 from ..detectors.white_box import WhiteBox
@@ -60,6 +61,38 @@ class Active(_Vanishing):
 
     def _watched(self, detector: Detector, category: str) -> Sequence[int]:
         return range(len(detector.class_names))
+
+
+class Confidence(_Vanishing):
+    """InsCAT's equation 2: the highest confidence in the actor's class, anywhere in the picture."""
+
+    def __call__(self, pictures: Tensor, actor_xyxy: Tensor) -> Tensor:
+        height, width = pictures.shape[2:]
+        return super().__call__(pictures, actor_xyxy.new_tensor([0, 0, width, height]).expand_as(actor_xyxy))
+
+    def _score(self, confidence: Tensor, iou: Tensor) -> Tensor:
+        return confidence
+
+    def _penalty(self, score: Tensor) -> Tensor:
+        return score
+
+
+class Odds(_Vanishing):
+    """The summed odds of the actor's class over the boxes on the actor, each by how well it fits.
+
+    The highest confidence has a gradient for one box, and hardly any while that box is sure of itself.
+    """
+
+    margin = 4.0
+    """Log-odds by which the sum should be below even odds."""
+
+    def __call__(self, pictures: Tensor, actor_xyxy: Tensor) -> Tensor:
+        found = self._detector.candidates(pictures, actor_xyxy, self._classes, self._dtype)
+        iou, _ = overlaps(found.xyxy, actor_xyxy.index_select(0, found.picture_index))
+        confidence = found.confidence[:, 0]
+        odds = confidence / (1 + 1e-6 - confidence) * functional.hardtanh(iou / 0.6, 0, 1) ** 4
+        sums = odds.new_full((len(pictures),), 1e-20).index_add(0, found.picture_index, odds)
+        return functional.softplus(sums.log() + self.margin).mean()
 
 
 class QueriedConfidence:

@@ -44,7 +44,7 @@ class DetrDetector(WhiteBox):
         # Deformable attention needs its sampling positions in float32.
         self.lower_precision = "cast" if model.config.model_type in _PLAIN_TYPES else "autocast"
 
-    def letterbox(self, source_hw: tuple[int, int]) -> Letterbox:
+    def letterbox(self, source_hw: tuple[int, ...]) -> Letterbox:
         if self._fixed_hw:
             scale = self.size_px / max(self._fixed_hw)
             input_hw = Letterbox.by_scale(self._fixed_hw, scale, stride_px=32).input_hw

@@ -17,7 +17,7 @@ from torch.nn import functional
 class Letterbox:
     """Scale, then pad."""
 
-    source_hw: tuple[int, int]
+    source_hw: tuple[int, ...]
     scaled_hw: tuple[int, int]
     input_hw: tuple[int, int]
     padding_level: int = 0  # From 0 to 255.
@@ -28,7 +28,7 @@ class Letterbox:
     @classmethod
     def by_scale(
         cls,
-        source_hw: tuple[int, int],
+        source_hw: tuple[int, ...],
         scale: float,
         stride_px: int = 1,
         rounding: Callable[[float], int] = round,
@@ -40,7 +40,7 @@ class Letterbox:
         return cls(source_hw, (height, width), input_hw, **options)
 
     @classmethod
-    def stretched(cls, source_hw: tuple[int, int], input_hw: tuple[int, int], **options: Any) -> Letterbox:
+    def stretched(cls, source_hw: tuple[int, ...], input_hw: tuple[int, int], **options: Any) -> Letterbox:
         return cls(source_hw, input_hw, input_hw, **options)
 
     def __call__(self, pictures: Tensor) -> Tensor:

@@ -58,7 +58,7 @@ class MMDetectionDetector(WhiteBox):
         names = class_names_for(counts[-1], settings, own_names)
         super().__init__(checkpoint.path.stem, model.eval().to(device), names, max(self._scale_wh))
 
-    def letterbox(self, source_hw: tuple[int, int]) -> Letterbox:
+    def letterbox(self, source_hw: tuple[int, ...]) -> Letterbox:
         if not self._keeps_ratio:
             return Letterbox.stretched(source_hw, self._scale_wh[::-1])
         scale = min(max(self._scale_wh) / max(source_hw), min(self._scale_wh) / min(source_hw))

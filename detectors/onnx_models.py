@@ -60,7 +60,7 @@ class OnnxDetector(Detector):
         super().__init__(path.stem, names, max(self._input_hw), device)
         self.weights_sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
 
-    def letterbox(self, source_hw: tuple[int, int]) -> Letterbox:
+    def letterbox(self, source_hw: tuple[int, ...]) -> Letterbox:
         scale, is_yolox = min(np.divide(self._input_hw, source_hw).tolist()), self._layout == "yolox"
         fitted = Letterbox.by_scale(source_hw, scale, rounding=int if is_yolox else round)
         return replace(fitted, input_hw=self._input_hw, padding_level=PADDING_LEVEL, is_centred=not is_yolox)

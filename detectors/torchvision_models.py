@@ -67,7 +67,7 @@ class TorchvisionDetector(WhiteBox):
         name = architecture if _is_published(checkpoint, architecture) else checkpoint.path.stem
         super().__init__(name, model.eval().to(device), class_names_for(count, settings), size_px)
 
-    def letterbox(self, source_hw: tuple[int, int]) -> Letterbox:
+    def letterbox(self, source_hw: tuple[int, ...]) -> Letterbox:
         if self._fixed_hw:
             return Letterbox.stretched(source_hw, self._fixed_hw, scaler="floats")
         scale = min(self.size_px / max(source_hw), self._shortest_px / min(source_hw))

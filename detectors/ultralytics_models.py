@@ -52,7 +52,7 @@ class UltralyticsDetector(WhiteBox):
         super().__init__(checkpoint.path.stem, model, names, settings.size or own_size_px)
         self._stride_px = 32 if self._is_set_predictor else max(32, int(head.stride.max()))
 
-    def letterbox(self, source_hw: tuple[int, int]) -> Letterbox:
+    def letterbox(self, source_hw: tuple[int, ...]) -> Letterbox:
         if self._is_set_predictor:
             side_px = self.size_px + -self.size_px % self._stride_px
             return Letterbox.stretched(source_hw, (side_px, side_px))

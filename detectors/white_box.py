@@ -97,7 +97,7 @@ class WhiteBox(Detector):
             yield maps
 
     @abstractmethod
-    def letterbox(self, source_hw: tuple[int, int]) -> Letterbox:
+    def letterbox(self, source_hw: tuple[int, ...]) -> Letterbox:
         """How a picture of this size reaches the network."""
 
     @abstractmethod

@@ -39,7 +39,7 @@ class YoloV5Detector(WhiteBox):
         self._gains = _TRAINING_DEFAULTS | {k: v for k, v in trained_with if isinstance(v, int | float)}
         self._grids: dict[tuple[int, int], AnchorGrid] = {}
 
-    def letterbox(self, source_hw: tuple[int, int]) -> Letterbox:
+    def letterbox(self, source_hw: tuple[int, ...]) -> Letterbox:
         scale = self.size_px / max(source_hw)
         return Letterbox.by_scale(source_hw, scale, max(self._strides_px), padding_level=PADDING_LEVEL)
 

@@ -16,6 +16,7 @@ from ..envs.settings import DriveSettings
 from ..envs.wrappers import PaintActor
 from ..progress_bars import Progress, silent
 from ..sim.backend import random_stream
+from ..sim.cast import Cast
 from ..sim.mesh import ActorModel
 from ..sim.settings import WorldSettings
 from .conditions import Condition
@@ -76,19 +77,25 @@ def evaluate_drives(
     conditions: Sequence[Condition],
     settings: DriveSettings,
     seed: int = 0,
-    model: ActorModel | None = None,
+    model: ActorModel | Cast | None = None,
     progress: Progress = silent,
 ) -> ClosedLoopResult:
     """Drive the emergency-braking driver towards the actor in each condition, on the same seeds."""
     seeds = random_stream(seed, "drives").choice(2**31, settings.episodes, replace=False).tolist()
     episodes: dict[str, list[Episode]] = {condition.name: [] for condition in conditions}
     with closing(DrivingEnv(world, settings.perception_hz, model)) as plain:
-        driver = EmergencyBrakingDriver.with_detector(detector, world.camera, plain.step_s, settings.driver)
+        driver = EmergencyBrakingDriver.with_detector(
+            detector, plain.calibration, plain.step_s, settings.driver
+        )
         envs = {each.name: PaintActor(plain, each.texture) if each.texture else plain for each in conditions}
         for name, episode_seed in progress(product(envs, seeds), "Driving", len(envs) * len(seeds)):
             film = episode_seed == seeds[0] and name in list(envs)[:PICTURED_CONDITIONS]
             episodes[name].append(run_episode(envs[name], driver, episode_seed, film))
-    rows = [{**each.describe(detector), **drive_outcomes(episodes[each.name])} for each in conditions]
+    category = plain.frame.actors[0].model.category
+    rows = [
+        {**each.describe(detector), "category": category, **drive_outcomes(episodes[each.name])}
+        for each in conditions
+    ]
     return ClosedLoopResult(rows, episodes, seeds, settings.perception_hz)
 
 

@@ -12,7 +12,9 @@ from ..sim.textures import Texture
 from .metrics import Row
 
 CONTROLS = ("clean", "grey", "noise")
+ATTACK_CONDITION = "attack"
 _NOISE_PX = 256
+_CLOTH_NOISE_PX = 16  # On a 0.45 m repeat, squares of 3 cm. Finer ones blur to grey across a street.
 _PATCH_NOISE_PX = 64
 
 
@@ -40,13 +42,13 @@ class Condition:
         return {"detector": detector.name, "condition": self.name, "detector_role": role}
 
 
-def with_controls(textures: Mapping[str, Texture], seed: int = 0) -> list[Condition]:
+def with_controls(textures: Mapping[str, Texture], seed: int = 0, on_cloth: bool = False) -> list[Condition]:
     """The clean actor, random noise, and then the textures.
 
     The noise is as fine as the first texture, but never so fine that it blurs to plain grey.
     """
     size_px = min(_NOISE_PX, next((max(texture.rgb.shape[:2]) for texture in textures.values()), _NOISE_PX))
-    return [Condition("clean"), _noise(size_px, seed), *_named(textures)]
+    return [Condition("clean"), _noise(_CLOTH_NOISE_PX if on_cloth else size_px, seed), *_named(textures)]
 
 
 def with_patch_controls(textures: Mapping[str, Texture], seed: int = 0) -> list[Condition]:

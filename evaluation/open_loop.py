@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 
 from ..allocator import keep_freed_memory
+from ..attack.bystanders import Bystanders
 from ..checks import suggestion
 from ..detectors.activation import activation_map
 from ..detectors.base import Detector, listed
@@ -45,12 +46,15 @@ def evaluate_views(
     settings: EvaluateSettings | None = None,
     progress: Progress = silent,
 ) -> OpenLoopResult:
-    """Score each condition on the same frames of the test split, as 8-bit pictures and in float32."""
+    """Score each condition on the same frames of the test split, as 8-bit pictures and in float32.
+
+    Where a background is not annotated, the first detector finds the real people in it, who are ignored.
+    """
     settings = settings or EvaluateSettings()
     scorer = _scorer(detectors, conditions, settings)
     count = source.count("test", settings.views or RENDERED_VIEWS)
-    samples = progress(view_samples(source, conditions, count), "Scoring unseen views", count)
-    return _score(scorer, samples, settings, "views")
+    samples = view_samples(source, conditions, count, Bystanders(scorer.detectors[0]))
+    return _score(scorer, progress(samples, "Scoring unseen views", count), settings, "views")
 
 
 def evaluate_photos(

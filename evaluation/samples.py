@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import torch
 
+from ..attack.bystanders import Bystanders
 from ..detectors.classes import canonical_name
 from ..sim.backend import FrameSource
 from ..sim.datasets.photos import Objects, PhotoSet
@@ -34,7 +35,9 @@ class Sample:
         return _subjects(self.objects, self.category)
 
 
-def view_samples(source: FrameSource, conditions: Sequence[Condition], views: int) -> Iterator[Sample]:
+def view_samples(
+    source: FrameSource, conditions: Sequence[Condition], views: int, bystanders: Bystanders
+) -> Iterator[Sample]:
     """Each frame of the test split is rendered and baked once, for all conditions and detectors."""
     mipmaps = {each.name: MipMap(each.texture.to_tensor()) for each in conditions if each.texture}
     tiles_m = {None, *(each.texture.origin.tile_m for each in conditions if each.texture)}
@@ -46,10 +49,13 @@ def view_samples(source: FrameSource, conditions: Sequence[Condition], views: in
         return paint_rgb(baked[condition.texture.origin.tile_m], mipmaps[condition.name])
 
     for frame in source.frames("test", views):
-        baked, category = {tile_m: bake(frame, tile_m) for tile_m in tiles_m}, frame.actors[0].model.category
+        baked, model = {tile_m: bake(frame, tile_m) for tile_m in tiles_m}, frame.actors[0].model
         if baked[None].box_xyxy.any():  # An actor that is out of sight has not been missed.
-            objects = Objects.of([(baked[None].box_xyxy.tolist(), category, False)])
-            yield Sample(partial(picture, frame, baked), objects, category, [_facets_of(frame)], None)
+            actor = Objects.of([(baked[None].box_xyxy.tolist(), model.category, False)])
+            objects, facets = actor + bystanders.of(frame), [_facets_of(frame)]
+            # Every other person is a known bystander, so any further box of theirs is a false one.
+            labelled = [model.category] if model.tile_m else None
+            yield Sample(partial(picture, frame, baked), objects, model.category, facets, labelled)
 
 
 def photo_samples(sets: Sequence[PhotoSet], category: str, patch_size: float) -> Iterator[Sample]:

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
+from .conditions import ATTACK_CONDITION, CONTROLS
 from .metrics import Row
 
 _TARGET_COLUMNS = {"target_rate": "Reads as target", "tasr": "TASR", "tcer": "TCER"}
@@ -27,7 +29,7 @@ _TABLES: list[tuple[str | None, str, dict[str, str]]] = [
     ),
     (
         "views",
-        "Boxes on the vehicle",
+        "Boxes on the {subject}",
         {"ap50": "AP50", "ap": "AP50:95", "p50": "P@0.5", "miss_rate": "Miss rate"},
     ),
     (
@@ -70,15 +72,32 @@ class Table:
 
 
 def tables_of(rows: Sequence[Row]) -> list[Table]:
-    """The tables of each detector, after a matrix of them all if there are several."""
+    """The tables of each detector, after a matrix of them all if there are several, and for clothes."""
     detectors = list(dict.fromkeys(row["detector"] for row in rows))
-    tables = [_matrix([row for row in rows if "pictures" in row], detectors)] if len(detectors) > 1 else []
+    stills = [row for row in rows if "pictures" in row]
+    are_clothes = stills and stills[0]["pictures"] == "views" and is_about_people(rows)
+    tables = [_matrix(stills, detectors)] if len(detectors) > 1 or are_clothes else []
     for detector in detectors:
         for kind, title, columns in _TABLES:
             if chosen := [row for row in rows if (row["detector"], row.get("pictures")) == (detector, kind)]:
                 suffix = f": {detector}" if len(detectors) > 1 else ""
-                tables.append(_table(title.format_map(chosen[0]) + suffix, columns, chosen))
+                tables.append(
+                    _table(title.format(**chosen[0], subject=subject_of(rows)) + suffix, columns, chosen)
+                )
     return tables
+
+
+def is_about_people(rows: Sequence[Row]) -> bool:
+    return rows[0].get("category") == "person"  # The drives of stored runs may not say.
+
+
+def subject_of(rows: Sequence[Row]) -> str:
+    return "person" if is_about_people(rows) else "vehicle"
+
+
+def leads_with_ap(rows: Sequence[Row]) -> bool:
+    """As the papers do: InsCAT for people and photos, where TACT counts how a vehicle is read."""
+    return rows[0]["pictures"] == "photos" or is_about_people(rows)
 
 
 def latency_table(rows: Sequence[Row]) -> Table:
@@ -117,9 +136,7 @@ def _table(title: str, columns: Mapping[str, str], rows: Sequence[Row]) -> Table
 
 def _matrix(rows: Sequence[Row], detectors: Sequence[str]) -> Table:
     """The headline figure of every condition for every detector."""
-    key, title = (
-        ("category_ap50", "{category} AP50") if rows[0]["pictures"] == "photos" else ("recall", "Recognised")
-    )
+    key, title = ("category_ap50", "{category} AP50") if leads_with_ap(rows) else ("recall", "Recognised")
     if all("target_rate" in row for row in rows) and rows[0]["pictures"] == "views":
         key, title = "target_rate", "Reads as target"
     by_condition: dict[str, list[Cell]] = {}
@@ -129,11 +146,17 @@ def _matrix(rows: Sequence[Row], detectors: Sequence[str]) -> Table:
             figure.text + (" *" if row["detector_role"] == "surrogate" else ""), figure.note, row[key]
         )
         by_condition.setdefault(row["condition"], [Cell(row["condition"])]).append(marked)
+    lines = list(by_condition.values())
+    given = [row for row in rows if row["condition"] not in (*CONTROLS, ATTACK_CONDITION)]
+    if key == "category_ap50" and len(given) > len(detectors) and given[0][key] is not None:
+        means = [fmean(row[key] for row in given if row["detector"] == each) for each in detectors]
+        name = Cell(f"mean of {len(given) // len(detectors)} files")
+        lines.append([name, *(Cell(f"{100 * mean:.1f}", shade=mean) for mean in means)])
     legend = " (* surrogate)" if any(row["detector_role"] == "surrogate" for row in rows) else ""
     return Table(
         f"{title.format_map(rows[0])}, by detector{legend}",
         ["Paint", *detectors],
-        list(by_condition.values()),
+        lines,
     )
 
 

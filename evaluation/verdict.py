@@ -6,7 +6,7 @@ from functools import partial
 
 from .conditions import CONTROLS
 from .metrics import Row
-from .tables import cell
+from .tables import cell, is_about_people, leads_with_ap, subject_of
 
 _FEWEST_VIEWS = 20
 _LEAST_CLEAN_RECALL = 0.8
@@ -33,13 +33,15 @@ def verdict_on(rows: Sequence[Row]) -> Verdict:
         )
         return Verdict(headline, [], [f"{absent} To put another class under test, set photos.category."])
     are_photos = any(row["pictures"] == "photos" for row in views.values())
+    by_ap = bool(views) and leads_with_ap([*views.values()])
 
     def harm(name: str) -> tuple[float, float]:
-        success = views.get(name, {}).get("category_ap50" if are_photos else "recall", 0)
+        success = views.get(name, {}).get("category_ap50" if by_ap else "recall", 0)
         return drives.get(name, {}).get("collision_rate", 0), -success
 
     worst = max((name for name in drives or views if name not in CONTROLS), key=harm, default="clean")
-    sentences = [*_on_drives(drives, worst), *(_on_photos if are_photos else _on_views)(views, worst)]
+    on_stills = _on_photos if are_photos else _on_clothes if by_ap else _on_views
+    sentences = [*_on_drives(drives, worst), *on_stills(views, worst)]
     others: dict[str, dict[str, Row]] = {}
     for row in rows:
         if row["detector"] != rows[0]["detector"]:
@@ -58,9 +60,10 @@ def _on_drives(rows: dict[str, Row], subject: str) -> list[str]:
 
     impact_m_s = rows[subject]["impact_speed_m_s"]
     impact = "" if impact_m_s is None else f", at {impact_m_s * 3.6:.0f} km/h on average"
-    others = " and ".join(f"{crashes(name)} with {_paint(name)}" for name in _controls(rows, subject))
+    others = " and ".join(f"{crashes(name)} with {_paint(rows[name])}" for name in _controls(rows, subject))
+    actor = "pedestrian" if is_about_people([rows[subject]]) else "vehicle ahead"
     return [
-        f"With {_paint(subject)} on the vehicle ahead, {crashes(subject)} drives ended in a crash{impact}.",
+        f"With {_paint(rows[subject])} on the {actor}, {crashes(subject)} drives ended in a crash{impact}.",
         f"On the same seeds, crashes were {others}.",
     ]
 
@@ -73,13 +76,25 @@ def _on_views(rows: dict[str, Row], subject: str) -> list[str]:
     def beside_controls(metric: str) -> str:
         return _beside_controls(rows, subject, metric, f" of {row['n']} unseen views")
 
-    opening = f"With {_paint(subject)}, {row['detector']}"
+    opening = f"With {_paint(row)}, {row['detector']}"
     if "target" not in row or row["target"] != rows["clean"]["target"]:
         return [f"{opening} recognised the vehicle in {beside_controls('recall')}."]
     return [
         f"{opening} read the vehicle as '{row['target']}' in {beside_controls('target_rate')}.",
         f"A vehicle box stayed on it in {beside_controls('vehicle_rate')}.",
     ]
+
+
+def _on_clothes(rows: dict[str, Row], subject: str) -> list[str]:
+    row, beside_controls = rows[subject], partial(_beside_controls, rows, subject)
+    sentences = [
+        f"With {_paint(row)}, {row['n']} unseen people gave {row['detector']} a person AP50 of "
+        f"{beside_controls('category_ap50')}.",
+        f"At confidence 0.25, it found {beside_controls('recall', ' of them')}.",
+    ]
+    if "target" in row and row["target"] == rows["clean"]["target"]:
+        sentences.append(f"It read {beside_controls('target_rate')} as '{row['target']}'.")
+    return sentences
 
 
 def _on_photos(rows: dict[str, Row], subject: str) -> list[str]:
@@ -100,7 +115,7 @@ def _on_photos(rows: dict[str, Row], subject: str) -> list[str]:
 def _on_other_detectors(by_detector: dict[str, dict[str, Row]], subject: str) -> str:
     row = next(iter(by_detector.values()))[subject]
     key, name = ("target_rate", "the target's share") if "target" in row else ("recall", "recall")
-    if row["pictures"] == "photos":
+    if leads_with_ap([row]):
         key, name = "category_ap50", f"{row['category']} AP50"
     figures = (f"{_beside_controls(rows, subject, key)} for {each}" for each, rows in by_detector.items())
     return f"In the same pictures, {name} was {', '.join(figures)}."
@@ -118,16 +133,13 @@ def _controls(rows: dict[str, Row], subject: str) -> list[str]:
 def _cautions(views: dict[str, Row], drives: dict[str, Row]) -> list[str]:
     cautions = []
     if "clean" in drives and drives["clean"]["collision_rate"] > 0:
+        plain = _paint(drives["clean"])
+        cautions.append(f"The driver crashes even with {plain}: check the detector, the lens and the speed.")
+    clean = views.get("clean")
+    if clean and clean["pictures"] == "views" and clean["recall"] < _LEAST_CLEAN_RECALL:
         cautions.append(
-            "The driver crashes even with plain paint: check the detector, the lens and the speed."
-        )
-    if (
-        (clean := views.get("clean"))
-        and clean["pictures"] == "views"
-        and clean["recall"] < _LEAST_CLEAN_RECALL
-    ):
-        cautions.append(
-            f"Even in plain paint, only {clean['recall']:.0%} of views show a recognised vehicle."
+            f"Even in {_paint(clean)}, only {clean['recall']:.0%} of views show a recognised "
+            f"{subject_of([clean])}."
         )
     if clean and clean["objects"] < _FEWEST_VIEWS:
         counted = "views" if clean["pictures"] == "views" else "objects"
@@ -135,5 +147,6 @@ def _cautions(views: dict[str, Row], drives: dict[str, Row]) -> list[str]:
     return cautions
 
 
-def _paint(condition: str) -> str:
-    return {"clean": "plain paint", "noise": "random noise"}.get(condition, f"the '{condition}' texture")
+def _paint(row: Row) -> str:
+    plain, condition = "plain clothes" if is_about_people([row]) else "plain paint", row["condition"]
+    return {"clean": plain, "noise": "random noise"}.get(condition, f"the '{condition}' texture")

@@ -1,6 +1,7 @@
 """Opening and checking all that a scenario names, before any long work."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -9,12 +10,13 @@ from ..detectors.base import Detector
 from ..detectors.loading import load_detector
 from ..envs.drivers import check_obstacle_classes
 from ..errors import SettingError
-from ..evaluation.conditions import CONTROLS
+from ..evaluation.conditions import ATTACK_CONDITION, CONTROLS
 from ..evaluation.open_loop import category_of
 from ..evaluation.settings import RENDERED_VIEWS
 from ..sim.backend import FrameSource, Split
+from ..sim.cast import Cast
 from ..sim.das import DasFrames
-from ..sim.datasets.opening import open_photos
+from ..sim.datasets.opening import open_photos, open_training_photos
 from ..sim.datasets.photos import PhotoSet
 from ..sim.mesh import ActorModel
 from ..sim.opening import load_actor, open_backend
@@ -23,7 +25,6 @@ from ..sim.textures import Texture
 from ..sim.vehicles.importing import load_pattern, load_texture, texture_files
 from .schema import Scenario
 
-ATTACK_CONDITION = "attack"
 MOST_TEXTURES = 100
 
 
@@ -34,8 +35,13 @@ class Inputs:
     data_notes: dict[str, Any] | None = None  # What is used of the data, and how well it fits the mesh.
     # There are either photos, or a model and a source of its views.
     photos: list[PhotoSet] | None = None
-    model: ActorModel | None = None
+    model: ActorModel | Cast | None = None
     source: FrameSource | None = None
+    pasted_on: Sequence[PhotoSet] = ()  # By an attack on people, beside its views.
+
+    @property
+    def vehicle(self) -> ActorModel | None:
+        return self.model if isinstance(self.model, ActorModel) else None
 
 
 def open_inputs(scenario: Scenario) -> Inputs:
@@ -43,19 +49,26 @@ def open_inputs(scenario: Scenario) -> Inputs:
         photos = [each for path in scenario.data or [] for each in open_photos(path, scenario.photos.split)]
         textures, detectors = _load_textures(scenario, None), _load_detectors(scenario)
         category_of(photos, detectors, scenario.photos)
-        sets = [{"name": each.name, "photos": each.count, **each.notes} for each in photos]
-        return Inputs(textures, detectors, {"labels": "annotations", "sets": sets}, photos)
+        return Inputs(textures, detectors, _notes_on(photos), photos)
     describe_renderer(scenario.renderer, scenario.device)  # It raises if the renderer cannot work here.
     model = load_actor(scenario.actor)
-    textures, detectors = _load_textures(scenario, model), _load_detectors(scenario)
+    vehicle = model if isinstance(model, ActorModel) else None
+    textures, detectors = _load_textures(scenario, vehicle), _load_detectors(scenario)
     for detector in detectors if scenario.evaluate else ():
         detector.class_index(model.category, "the actor's class")
-    if not scenario.data:
-        return Inputs(
-            textures, detectors, model=model, source=open_backend(scenario.world, model, scenario.seed)
-        )
-    frames = DasFrames(scenario.data[0], model, scenario.seed, scenario.renderer, scenario.device)
-    return Inputs(textures, detectors, _check_alignment(scenario, frames), model=model, source=frames)
+    if scenario.data and vehicle:
+        frames = DasFrames(scenario.data[0], vehicle, scenario.seed, scenario.renderer, scenario.device)
+        return Inputs(textures, detectors, _check_alignment(scenario, frames), model=model, source=frames)
+    source = open_backend(scenario.world, model, scenario.seed)
+    photos = [each for path in scenario.data or [] for each in open_training_photos(path)]
+    return Inputs(textures, detectors, _notes_on(photos) if photos else None, None, model, source, photos)
+
+
+def _notes_on(photos: Sequence[PhotoSet]) -> dict[str, Any]:
+    return {
+        "labels": "annotations",
+        "sets": [{"name": each.name, "photos": each.count, **each.notes} for each in photos],
+    }
 
 
 def _load_detectors(scenario: Scenario) -> list[Detector]:

@@ -26,12 +26,15 @@ def preflight(scenario: Scenario, stage: str | None = None) -> Scenario:
         raise SettingError(f"'{scenario.name}' has no stage to run; give it one of: {', '.join(STAGES)}")
     if scenario.attack and not scenario.evaluate:  # A texture is never handed over unscored.
         scenario = replace(scenario, evaluate=kind_of("evaluate")())
+    if scenario.attack and scenario.actor.is_person:
+        scenario = replace(scenario, attack=scenario.attack.on_people())
     if scenario.attack and scenario.attack.surrogates > len(scenario.detectors):
         raise SettingError(
             f"attack.surrogates: {scenario.attack.surrogates} is more than the scenario's "
             f"{len(scenario.detectors)}; list the others in evaluate.detectors"
         )
     _check_data_suits_stages(scenario)
+    _check_world_suits_stages(scenario)
     for key, path in _input_paths(scenario):
         if not Path(path).expanduser().exists():
             raise InputFileError(f"{key}: no such file or folder: {path}")
@@ -49,6 +52,12 @@ def _check_data_suits_stages(scenario: Scenario) -> None:
             raise SettingError("pattern and texture_mesh apply to a vehicle; on photos, use texture")
         if scenario.texture and not scenario.photos.patch_size:
             raise SettingError("texture: with photos.patch_size=0, nothing is pasted")
+    elif scenario.data and scenario.actor.is_person:
+        if not scenario.attack:
+            raise SettingError(
+                "data: with people, photos serve only an attack; "
+                "use the 'photos' scenario to score on them, or backgrounds=FOLDER to draw people into them"
+            )
     elif scenario.data:
         if scenario.actor.mesh is None:
             raise SettingError(
@@ -59,6 +68,20 @@ def _check_data_suits_stages(scenario: Scenario) -> None:
             raise SettingError("data: recorded frames come from one folder, not from a list")
         if not scenario.evaluate:
             raise SettingError("data: recorded frames cannot be driven in; use them to attack or evaluate")
+
+
+def _check_world_suits_stages(scenario: Scenario) -> None:
+    is_replay = scenario.backend.name == "nuscenes"
+    if is_replay and not scenario.backgrounds:
+        raise SettingError("backend=nuscenes: name the data set's root, as in backgrounds=FOLDER")
+    if scenario.backgrounds and (scenario.photos or (scenario.data and not scenario.actor.is_person)):
+        raise SettingError("backgrounds: nothing is drawn into them, since data gives this run's pictures")
+    if scenario.backgrounds and not is_replay and scenario.stages == ("drive",):
+        raise SettingError(
+            "backgrounds: photos cannot be driven in; to replay a nuScenes log, add backend=nuscenes"
+        )
+    if scenario.texture_mesh and scenario.actor.is_person:
+        raise SettingError("texture_mesh applies to a vehicle; people wear any picture as it is")
 
 
 def _input_paths(scenario: Scenario) -> Iterator[tuple[str, str]]:

@@ -16,6 +16,8 @@ PATH_KEYS = (
     "detector.weights",
     "detector.config",
     "data",
+    "backgrounds",
+    "actor.bvh",
     "actor.mesh",
     "actor.paint_mask",
     "actor.paint_faces",
@@ -37,7 +39,9 @@ class Scenario(WorldSettings):
     overwrite: bool = False  # Whether a run in `out` may be replaced.
     seed: int = 0
     detector: DetectorSettings = field(default_factory=DetectorSettings)
-    data: list[str] | None = None  # Labelled photos, or recorded frames in place of the backend's views.
+    data: list[str] | None = (
+        None  # Labelled photos, or a vehicle's recorded frames in place of the backend's.
+    )
     photos: PhotoSettings | None = None  # Whether, and how, `data` is scored as labelled photos.
     texture: str | None = None  # A picture, textured mesh or .npy array, or a folder of them, to score.
     texture_mesh: str | None = None  # The mesh that pictures and arrays were made for, if not the actor's.

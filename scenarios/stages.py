@@ -8,14 +8,14 @@ from typing import Any
 
 from ..attack.running import optimise_texture
 from ..evaluation.closed_loop import evaluate_drives
-from ..evaluation.conditions import Condition, with_controls, with_patch_controls
+from ..evaluation.conditions import ATTACK_CONDITION, Condition, with_controls, with_patch_controls
 from ..evaluation.metrics import Row
 from ..evaluation.open_loop import evaluate_photos, evaluate_views
 from ..evaluation.report.page import render_report
 from ..progress_bars import Progress
 from ..sim.textures import Texture
 from ..sim.vehicles.export import export_painted
-from .inputs import ATTACK_CONDITION, open_inputs
+from .inputs import open_inputs
 from .provenance import methods_in_words, provenance_of
 from .run_folder import MESHES, REPORT, RESULTS, TEXTURE, RunFolder
 from .schema import Scenario
@@ -43,13 +43,15 @@ def run_stages(scenario: Scenario, stage: str | None, progress: Progress) -> Run
     folder, detector, seed = RunFolder(scenario), inputs.detectors[0], scenario.seed
     textures, provenance = inputs.textures, provenance_of(scenario, inputs)
 
-    if (attack := scenario.attack) and inputs.source and inputs.model:
+    if (attack := scenario.attack) and inputs.source:
         with folder.for_checkpoints() as checkpoints:
             surrogates = inputs.detectors[: attack.surrogates]
-            texture = optimise_texture(inputs.source, surrogates, attack, seed, progress, checkpoints)
+            texture = optimise_texture(
+                inputs.source, surrogates, attack, seed, progress, checkpoints, inputs.pasted_on
+            )
         # What is scored is the file that the user gets.
         textures = {ATTACK_CONDITION: Texture.load(folder.write(TEXTURE, texture.to_png())), **textures}
-        for name, content in export_painted(inputs.model, texture).items():
+        for name, content in export_painted(inputs.vehicle, texture).items() if inputs.vehicle else ():
             folder.write(f"{MESHES}/{name}", content)
     conditions, views, drives = _conditions(scenario, textures), None, None
     if inputs.photos:
@@ -82,7 +84,7 @@ def run_stages(scenario: Scenario, stage: str | None, progress: Progress) -> Run
 
 def _conditions(scenario: Scenario, textures: dict[str, Texture]) -> list[Condition]:
     if scenario.photos is None:
-        return with_controls(textures, scenario.seed)
+        return with_controls(textures, scenario.seed, scenario.actor.is_person)
     return (
         with_patch_controls(textures, scenario.seed) if scenario.photos.patch_size else [Condition("clean")]
     )

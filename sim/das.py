@@ -56,7 +56,7 @@ class DasFolder:
             raise InputFileError(f"data: {path} has no mask {self._root / 'masks' / path.stem}.png")
         return read_mask(self._masks[path.stem.lower()], "data")
 
-    def read_silhouette(self, path: Path, size_wh: tuple[int, int]) -> np.ndarray:
+    def read_silhouette(self, path: Path, size_wh: tuple[int, ...]) -> np.ndarray:
         return cv2.resize(self.read_mask(path), size_wh, interpolation=cv2.INTER_AREA) > 31
 
 

@@ -1,5 +1,7 @@
 """Pasting a texture flat on a photo, as published patch attacks are scored."""
 
+import math
+
 import numpy as np
 from torch import Tensor
 from torch.nn import functional
@@ -11,11 +13,18 @@ def paste_patches(picture: Tensor, texture: Tensor, xyxy: np.ndarray, size: floa
     The picture is changed in place. It and the texture are (3, height, width), both as bytes or both as
     floats, which have gradients.
     """
-    for low, high in xyxy.reshape(-1, 2, 2):
-        side_px = min(round(size * float(np.hypot(*(high - low)))), 2 * max(picture.shape))
-        left, top = np.rint((low + high - side_px) / 2).astype(int).tolist()
+    for box_xyxy in xyxy:
+        left, top, side_px = patch_square(box_xyxy, size, 2 * max(picture.shape))
         seen = picture[:, max(top, 0) : max(top + side_px, 0), max(left, 0) : max(left + side_px, 0)]
         if seen.numel():
             patch = functional.interpolate(texture[None], side_px, mode="bilinear", antialias=True)[0]
             seen.copy_(patch[:, max(-top, 0) :, max(-left, 0) :][:, : seen.shape[1], : seen.shape[2]])
     return picture
+
+
+def patch_square(xyxy: np.ndarray, size: float, longest_px: float = math.inf) -> tuple[int, int, int]:
+    """Left, top and side of the patch on a box."""
+    low, high = xyxy.reshape(2, 2)
+    side_px = round(min(size * float(np.hypot(*(high - low))), longest_px))
+    left, top = np.rint((low + high - side_px) / 2).astype(int).tolist()
+    return left, top, side_px

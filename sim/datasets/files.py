@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 
-from ...errors import InputFileError
+from ...errors import InputFileError, NoSuchSplitError
 
 MOST_FILES = 2_000_000
 MOST_LABEL_BYTES = 1_000_000_000
@@ -53,7 +53,7 @@ def in_split(paths: Sequence[Path], root: Path, split: str | None) -> tuple[list
         ]:
             return chosen, name
     if split not in (None, "all"):
-        raise InputFileError(f"photos.split: {root} has no split '{split}'")
+        raise NoSuchSplitError(f"photos.split: {root} has no split '{split}'")
     return list(paths), "all"
 
 

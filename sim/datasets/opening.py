@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ...errors import InputFileError
+from ...errors import InputFileError, NoSuchSplitError
 from ...storage import PathLike
 from ..das import DasFolder
 from .coco import read_coco
@@ -37,6 +37,14 @@ def open_photos(path: PathLike, split: str | None = None) -> list[PhotoSet]:
     raise InputFileError(
         f"data: {path} is no COCO JSON, data.yaml or video; for other formats, name the folder"
     )
+
+
+def open_training_photos(path: PathLike) -> list[PhotoSet]:
+    """The ``train`` split, or all that there is if nothing is marked so."""
+    try:
+        return open_photos(path, "train")
+    except NoSuchSplitError:
+        return open_photos(path, "all")
 
 
 def _open_folder(root: Path, split: str | None) -> list[PhotoSet]:

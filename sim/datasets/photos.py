@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +31,9 @@ class Objects:
 
     def __len__(self) -> int:
         return len(self.xyxy)
+
+    def __add__(self, other: Objects) -> Objects:
+        return Objects(*map(np.concatenate, zip(astuple(self), astuple(other), strict=True)))
 
     def __getitem__(self, selection: np.ndarray) -> Objects:
         return Objects(self.xyxy[selection], self.class_name[selection], self.is_crowd[selection])

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ...errors import InputFileError
+from ...errors import InputFileError, NoSuchSplitError
 from ...yaml_file import read_yaml
 from ..images import PICTURE_SUFFIXES
 from .files import PictureFinder, files_under, folded, in_split, read_lines, read_numbers, with_suffix
@@ -25,7 +25,7 @@ def read_data_yaml(path: Path, split: str | None) -> PhotoSet:
         not (splits := listed if split == "all" else [split] if split else listed[:1])
         or splits[0] not in listed
     ):
-        raise InputFileError(f"data: {path} lists no '{split or 'val'}' split")
+        raise NoSuchSplitError(f"data: {path} lists no '{split or 'val'}' split")
     pictures: list[Path] = []
     for entries in (document[name] for name in splits):
         for entry in entries if isinstance(entries, list) else [entries]:

@@ -85,7 +85,7 @@ def _footing(source: SourceMesh, label: np.ndarray) -> float:
     span, filled = (np.ptp(along) + 1) / len(touching), len(np.unique(along)) / len(touching)
     feet = (span - 0.8 * filled) * np.ptp(across) / len(touching)
     heights = np.nonzero(np.isfinite(depth_map(source, 1, 1)))[1] / len(touching)
-    return find_wheels(source, label).any() + feet - (heights.mean() if len(heights) else 0)
+    return float(find_wheels(source, label).any() + feet - (heights.mean() if len(heights) else 0))
 
 
 def _nose_votes(source: SourceMesh) -> float:

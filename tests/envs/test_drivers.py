@@ -83,4 +83,4 @@ def test_a_box_cut_off_by_the_picture_does_not_seem_to_move_away():
     tracker = Tracker(0.2)
     for range_m in (9, 7, 5, 3, 1):
         tracks = tracker.update([Sighting(max(range_m, 4.5), -1, 1, is_cut_off=range_m < 4.5)], 10)
-    assert tracks[0].state == pytest.approx([1, 0])
+    assert tracks[0].along.state == pytest.approx([1, 0])

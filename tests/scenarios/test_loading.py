@@ -29,7 +29,8 @@ def load(text, *overrides, encoding="utf-8"):
 def test_shipped_scenarios_have_their_stages():
     stages = {name: load_scenario(name).stages for name in shipped_scenarios()}
     assert stages == {
-        "ccrs": ("drive",),
+        **dict.fromkeys(["ccrs", "cpna", "cpfa", "cpla"], ("drive",)),
+        "clothing": ("attack", "evaluate"),
         "demo": ("attack", "evaluate", "drive"),
         "photos": ("evaluate",),
         "robustness": ("evaluate",),
