@@ -49,7 +49,7 @@ class Backdrop:
         return self.boxes.seen_by(self.camera)
 
     def clutter_at(self, points_m: np.ndarray) -> np.ndarray:
-        """How unlike free ground, from 0 to 1, the photo is at points (..., 3) or the nearest edge."""
+        """How unlike free ground the photo is at points (..., 3) or the nearest edge."""
         return self._clutter[self._in_thumbnail(points_m)]
 
     def draw(

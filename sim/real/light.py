@@ -14,10 +14,10 @@ from ..geometry import Pose
 from ..render.sky import Sky, as_vector, sky_for
 
 LUMINANCE = np.array([0.2126, 0.7152, 0.0722], np.float32)
-_GROUND_ALBEDO = 0.19
-_HIGHLIGHT_ALBEDO = 0.6  # Of the brightest twentieth of a street.
+_GROUND_ALBEDO = 0.22
+_HIGHLIGHT_ALBEDO = 0.65  # Of the brightest twentieth of a street.
 _WHITE_RANGE = (0.06, 1.3)
-_HIGHEST_BLACK = 0.03
+_HIGHEST_BLACK = 0.06  # As a share of white.
 _SUN_ELEVATION_DEG = (20.0, 80.0)  # A lower sun is seldom clear of buildings.
 _ASSUMED_SUN_ELEVATION_DEG = 55.0
 _HEADLIGHTS = 0.35  # Of the built-in street's strength.
@@ -46,8 +46,8 @@ class PhotoLight:
         ground, sunlit = np.quantile(luminance[is_ground], [0.5, 0.85])
         top = colours[: max(1, len(colours) // 3)].reshape(-1, 3)
         sky_colour = top[top @ LUMINANCE >= np.quantile(top @ LUMINANCE, 0.7) - 1e-6].mean(axis=0)
-        # The sky, which can be any brightness, is left out.
-        street = luminance[len(colours) * 2 // 5 :]
+        # The sky can be any brightness, and so can the bonnet below the near ground.
+        street = luminance[len(colours) * 2 // 5 : np.flatnonzero(is_ground.any(axis=1))[-1] + 1]
         dim, highlight = np.quantile(street, [0.1, 0.95])
 
         darkness = float(np.interp(median, [0.01, 0.035], [1, 0]))
@@ -57,7 +57,7 @@ class PhotoLight:
         # Roads are nearly grey, so much of their colour is the light's.
         tint = np.median(colours[is_ground], axis=0) + 0.01
         tint = (tint / (tint @ LUMINANCE)).clip(0.6, 1.6) ** 0.6
-        black = min(0.8 * darkest, _HIGHEST_BLACK) * tint
+        black = min(0.8 * darkest, _HIGHEST_BLACK * white) * tint
         sun = _sun(name, towards_sun)
         return cls(white * tint, black, sky_colour, sunniness * (1 - darkness), darkness, float(sunlit), sun)
 

@@ -12,7 +12,7 @@ from .backdrop import Backdrop
 _MOST_HIDDEN = 0.4
 _CANDIDATES = 48
 _KEEP_DISTANCE = 16  # So many candidates share the first distance drawn, which keeps distances even.
-_OTHER_DISTANCE_COST = 0.3
+_OTHER_DISTANCE_COST = 0.2
 _TOLERATED_CLUTTER = 0.3
 _LEAST_WIDTH_IN_VIEW, _LEAST_HEIGHT_IN_VIEW = 0.75, 0.55
 _UNIT_BOX = np.array(list(product([-0.5, 0.5], [-0.5, 0.5], [0, 1])))
