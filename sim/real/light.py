@@ -16,7 +16,7 @@ from ..render.sky import Sky, as_vector, sky_for
 LUMINANCE = np.array([0.2126, 0.7152, 0.0722], np.float32)
 _GROUND_ALBEDO = 0.22
 _HIGHLIGHT_ALBEDO = 0.65  # Of the brightest twentieth of a street.
-_WHITE_RANGE = (0.06, 1.3)
+_WHITE_RANGE = (0.14, 1.3)  # The lowest stands for street lamps, which light people more than the road shows.
 _HIGHEST_BLACK = 0.06  # As a share of white.
 _SUN_ELEVATION_DEG = (20.0, 80.0)  # A lower sun is seldom clear of buildings.
 _ASSUMED_SUN_ELEVATION_DEG = 55.0
@@ -65,14 +65,15 @@ class PhotoLight:
         """The light in the frame of an actor, who is in the shade if the ground at its feet is dark."""
         sun = self.towards_sun
         sky = sky_for(Lighting(math.degrees(math.asin(sun[2])), cloudiness=0.85 - 0.75 * self.sunniness))
-        in_the_open = np.add(sky.skylight, np.multiply(sky.sunlight, sun[2]))
-        exposure = self.white / in_the_open
+        contrast = 1 + self.sunniness  # Real shadows are deeper than the built-in street's.
+        sunlight = np.multiply(sky.sunlight, contrast)
+        exposure = self.white / (sky.skylight + sunlight * sun[2])
         in_sun = np.interp(ground_luminance / max(self.sunlit_ground, 1e-4), [0.3, 0.65], [0.15, 1])
         return sky._replace(
             towards_sun=as_vector(sun @ actor.rotation),
-            sunlight=as_vector(exposure * sky.sunlight * in_sun),
+            sunlight=as_vector(exposure * sunlight * in_sun),
             skylight=as_vector(exposure * sky.skylight),
-            bounce=as_vector(exposure * sky.bounce),
+            bounce=as_vector(exposure * sky.bounce * contrast),
             zenith=as_vector(0.6 * self.sky_colour),
             horizon=as_vector(0.8 * self.sky_colour),
             cloud=as_vector(self.sky_colour),

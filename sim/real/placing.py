@@ -14,7 +14,7 @@ _CANDIDATES = 48
 _KEEP_DISTANCE = 16  # So many candidates share the first distance drawn, which keeps distances even.
 _OTHER_DISTANCE_COST = 0.2
 _TOLERATED_CLUTTER = 0.3
-_LEAST_WIDTH_IN_VIEW, _LEAST_HEIGHT_IN_VIEW = 0.75, 0.55
+_LEAST_WIDTH_IN_VIEW = 0.75
 _UNIT_BOX = np.array(list(product([-0.5, 0.5], [-0.5, 0.5], [0, 1])))
 
 
@@ -45,7 +45,7 @@ def choose_place(
     cost += 20 * cut_off + 3 * hidden + overlap / 2
     cost[_KEEP_DISTANCE:] += _OTHER_DISTANCE_COST
     for index in cost.argsort(kind="stable"):
-        pose = Pose.at(*places_m[index], yaw_rad[index])
+        pose = Pose(places_m[index], Pose.at(yaw_rad=yaw_rad[index]).rotation)
         is_in_view = cut_off[index] <= cut_off.min() + 0.1 and hidden[index] <= _MOST_HIDDEN
         if is_in_view and backdrop.boxes.has_room_for(pose, size_m):
             return pose
@@ -60,9 +60,14 @@ def box_corners_m(places_m: np.ndarray, yaw_rad: np.ndarray, size_m: np.ndarray)
 
 
 def rectangles_in_view(camera: Camera, corners_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where boxes (n, 8, 3) are in the picture, and by what share each falls short of a fair view."""
+    """Where boxes (n, 8, 3) are in the picture, and by what share each falls short of a fair view.
+
+    A fair view holds most of a box's width, and the upper half of its upright axis.
+    """
     size_px = np.array([camera.width_px, camera.height_px] * 2)
-    whole = camera.bounds_px(corners_m).clip(-10 * size_px, 10 * size_px)
-    xyxy = whole.clip(0, size_px)
-    shares = (xyxy[:, 2:] - xyxy[:, :2]) / (whole[:, 2:] - whole[:, :2]).clip(1e-9)
-    return xyxy, ([_LEAST_WIDTH_IN_VIEW, _LEAST_HEIGHT_IN_VIEW] - shares).clip(0).sum(axis=1)
+    axes_m = corners_m.reshape(-1, 4, 2, 3).mean(axis=1)
+    whole, axis = (camera.bounds_px(each).clip(-10 * size_px, 10 * size_px) for each in (corners_m, axes_m))
+    xyxy, top_px, bottom_px = whole.clip(0, size_px), axis[:, 1], axis[:, 3]
+    width_share = (xyxy[:, 2] - xyxy[:, 0]) / (whole[:, 2] - whole[:, 0]).clip(1e-9)
+    outside_px = (-top_px).clip(0) + ((top_px + bottom_px) / 2 - camera.height_px).clip(0)
+    return xyxy, (_LEAST_WIDTH_IN_VIEW - width_share).clip(0) + outside_px / (bottom_px - top_px).clip(1e-9)

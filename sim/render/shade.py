@@ -38,6 +38,7 @@ from .vectors import (
     pixel_ray,
     saturate,
     scale,
+    widened,
 )
 
 _NOISE_SIZE = 64
@@ -154,8 +155,8 @@ def _surface(
     normal = _normal(surfaces, face, eye, ray)
     facing = saturate(-dot(normal, direction))
     finish = surfaces.finish
-    albedo = np.float64(finish[face, 0]), np.float64(finish[face, 1]), np.float64(finish[face, 2])
-    gloss, grain, glow = float(np.float64(finish[face, 3])), finish[face, 4], finish[face, 5]
+    albedo = widened(finish[face, 0]), widened(finish[face, 1]), widened(finish[face, 2])
+    gloss, grain, glow = widened(finish[face, 3]), finish[face, 4], finish[face, 5]
 
     mottling, open_sky, cover = 1.0, 1.0, 0.0
     if grain > 0:

@@ -14,8 +14,9 @@ from .rasterise import rasterise_projected
 from .vectors import Vector, add, inlined, saturate, scale, subtract
 
 _MOST_TEXELS_PER_SIDE = 4096
-_CONTACT_BLUR_M = 0.22  # Beneath a vehicle.
-_FOOT_BLUR_M = 0.09
+_CONTACT_BLUR_M = 0.22
+_SOLE_BLUR_M = 0.08
+_TRUNK_M = np.array([0.35, 0.35, 0])  # A body on legs hides as much sky as a low one of this size.
 _ACTOR_TEXEL_M = 0.03
 _BELOW_ALL_M = 1000.0  # Keeps the height towards the sun positive, as the rasteriser needs.
 
@@ -37,16 +38,16 @@ NO_SHADOWS = Shadows(
 
 def actor_shadows(actors: Sequence[Actor], meshes: Sequence[Mesh], towards_sun: np.ndarray) -> Shadows:
     """The shadows of actors, whose meshes are given in the world's frame."""
-    footprints_m, region_m, blur_m = [], [], _FOOT_BLUR_M
+    footprints_m, soles_m, region_m = [], [], []
     for actor in actors:
         mesh, contacts_m = actor.model.mesh, actor.model.contacts_m
         if contacts_m is None:
             footprints_m.append(footprint_m(actor.pose, mesh.size_m * [0.96, 0.9, 1]))
-            blur_m = _CONTACT_BLUR_M
         else:
-            footprints_m += list(actor.pose.to_world(np.insert(contacts_m, 2, 0, axis=2))[..., :2])
+            footprints_m.append(footprint_m(actor.pose, _TRUNK_M))
+            soles_m += list(actor.pose.to_world(np.insert(contacts_m, 2, 0, axis=2))[..., :2])
         region_m.append(actor.pose.to_world(np.array(list(product(*mesh.bounds_m.T)))))
-    return cast_shadows(meshes, footprints_m, np.vstack(region_m), towards_sun, _ACTOR_TEXEL_M, blur_m)
+    return cast_shadows(meshes, footprints_m, np.vstack(region_m), towards_sun, _ACTOR_TEXEL_M, soles_m)
 
 
 def cast_shadows(
@@ -55,9 +56,9 @@ def cast_shadows(
     region_m: np.ndarray,
     towards_sun: np.ndarray,
     texel_m: float,
-    contact_blur_m: float = _CONTACT_BLUR_M,
+    soles_m: Sequence[np.ndarray] = (),
 ) -> Shadows:
-    """Map the shadows of world meshes, and of vehicles' footprints (4, 2).
+    """Map the shadows of world meshes, and the darkness under footprints and, sharper, soles (4, 2).
 
     Only what lies between the sun and the hull of the points ``region_m`` (n, 3) casts a shadow.
     """
@@ -68,12 +69,20 @@ def cast_shadows(
     sun_height_m = rasterise_projected(meshes, np.vstack([sun_from_world, [0, 0, 0, 1]]), shape).nearness
 
     ground_from_world, shape = _fit_map(np.eye(3)[:2], region_m, 2 * texel_m)
+    cover = _covered(footprints_m, _CONTACT_BLUR_M, ground_from_world, shape)
+    if len(soles_m):
+        cover += _covered(soles_m, _SOLE_BLUR_M, ground_from_world, shape)
+    return Shadows(sun_from_world, sun_height_m, ground_from_world, cover, texel_m)
+
+
+def _covered(
+    outlines_m: Sequence[np.ndarray], blur_m: float, ground_from_world: np.ndarray, shape: tuple[int, int]
+) -> np.ndarray:
     cover = np.zeros(shape, np.float32)
-    for outline_m in footprints_m:
+    for outline_m in outlines_m:
         corners = outline_m * ground_from_world[0, 0] + ground_from_world[:2, 3] - 0.5
         cv2.fillConvexPoly(cover, np.round(corners * 16).astype(np.int32), (1.0,), shift=4)
-    blurred = cv2.GaussianBlur(cover, (0, 0), contact_blur_m * ground_from_world[0, 0])
-    return Shadows(sun_from_world, sun_height_m, ground_from_world, blurred, texel_m)
+    return cv2.GaussianBlur(cover, (0, 0), blur_m * ground_from_world[0, 0])
 
 
 def _fit_map(axes: np.ndarray, region_m: np.ndarray, texel_m: float) -> tuple[np.ndarray, tuple[int, int]]:
@@ -106,7 +115,7 @@ def filtered_excess(values: np.ndarray, x: float, y: float, level: float, steepn
     if not (0 <= x < values.shape[1] - 1 and 0 <= y < values.shape[0] - 1):
         return 0.0
     left, top, one = np.uint64(x), np.uint64(y), np.uint64(1)
-    across, down = x - left, y - top
+    across, down = x - float(left), y - float(top)
     upper = (1 - across) * saturate((values[top, left] - level) * steepness)
     upper += across * saturate((values[top, left + one] - level) * steepness)
     lower = (1 - across) * saturate((values[top + one, left] - level) * steepness)

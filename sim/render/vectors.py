@@ -63,10 +63,16 @@ def saturate(value: float) -> float:
 
 
 @inlined
+def widened(value: float) -> float:
+    """A float32 as a float64. In Numba, ``float`` alone would leave it as it is."""
+    return float(np.float64(value))
+
+
+@inlined
 def corner(per_corner: np.ndarray, face: int, index: int) -> Vector:
     """One vector of an array (faces, 3, 3)."""
     x, y, z = per_corner[face, index, 0], per_corner[face, index, 1], per_corner[face, index, 2]
-    return np.float64(x), np.float64(y), np.float64(z)
+    return widened(x), widened(y), widened(z)
 
 
 @inlined
