@@ -6,19 +6,21 @@ import numpy as np
 
 from ..mesh import unit
 from .makehuman import MakeHuman, Phenotype
+from .parts import ramp
 from .skeleton import FITTING_ARM_DEG, FORWARD, SIDES, UP, Bone, roll, shortest_turn
 
 BODY_HEIGHT_M = 1.7
 """Every body is fitted at this height, barefoot on z = 0, and scaled with its clothes afterwards."""
 
 NECKLINE_NORMAL = unit(np.array([0.42, 0.0, 1.0]))
-_NECKLINE_BAND_M = 0.006
+_NECKLINE_RISE_M = 0.01  # Above the joint of the neck.
+_SHOULDER_DROP_DEG = 7.0  # anny's arms are raised, and its shoulders with them.
 
 _LIMBS = "upperarm", "lowerarm", "hand", "thigh", "calf", "foot"
 _RIG_NAMES = ["pelvis", "spine_02", "spine_03", "neck_01", "head"]
 _RIG_NAMES += [f"{limb}_{side}" for side in "lr" for limb in _LIMBS]
 # Of each bone of a finger, from the line of the hand towards the palm.
-_CURL_DEG = {"index": (8, 32, 48), "middle": (12, 42, 60), "ring": (16, 50, 70), "pinky": (20, 56, 76)}
+_CURL_DEG = {"index": (14, 44, 64), "middle": (20, 56, 78), "ring": (24, 64, 88), "pinky": (28, 70, 94)}
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Body:
     joints_m: np.ndarray  # (bones, 3)
     eyes_m: np.ndarray  # (2, 3), the centres of the left and the right eyeball
     eye_radius_m: float
+    neckline_m: np.ndarray  # (points, 3), on the skin around the base of the neck
     # The rest is the same on all bodies.
     weights: np.ndarray  # (points, bones)
     over_neckline_m: np.ndarray  # (points,), on the average body
@@ -37,9 +40,8 @@ class Body:
         return self.weights[:, list(bones)].sum(axis=1) > 0.5
 
     @property
-    def neckline_m(self) -> np.ndarray:
-        """Points of the skin around the base of the neck."""
-        return self.points_m[np.abs(self.over_neckline_m) < _NECKLINE_BAND_M]
+    def neck_centre_m(self) -> np.ndarray:
+        return (self.neckline_m.min(axis=0) + self.neckline_m.max(axis=0)) / 2
 
 
 class Bodies:
@@ -53,7 +55,17 @@ class Bodies:
         self._is_ear = np.isin(self._skin, source.quads[source.mask("ears") > 0.3])
         average_m = source.shape(Phenotype())
         from_neck_m = average_m[self._skin] - self._joint(average_m, "neck_01", "head")
-        self._over_neckline_m = from_neck_m @ NECKLINE_NORMAL
+        self._over_neckline_m = from_neck_m @ NECKLINE_NORMAL - _NECKLINE_RISE_M
+        edges = np.column_stack([source.quads.ravel(), np.roll(source.quads, 1, axis=1).ravel()])
+        starts_m, ends_m = self._over_neckline_m[edges.T]
+        crosses = (starts_m > 0) & (ends_m <= 0)
+        self._neckline_edges = edges[crosses]
+        self._neckline_shares = (starts_m / (starts_m - ends_m).clip(1e-9))[crosses, None]
+        # Skin at the collar has to stay with it when the head turns.
+        neck_and_head = [Bone.NECK, Bone.HEAD]
+        held = self._weights[:, neck_and_head] * ramp(self._over_neckline_m, 0.035, 0.005)[:, None]
+        self._weights[:, neck_and_head] -= held
+        self._weights[:, Bone.CHEST] += held.sum(axis=1)
 
     def make(self, phenotype: Phenotype) -> Body:
         shape_m = self._source.shape(phenotype)
@@ -65,11 +77,14 @@ class Bodies:
         eyeballs_m = shape_m[[self._source.group(f"helper-{side}-eye") for side in "lr"]]
         origin_m = np.array([joints_m[Bone.PELVIS, 0], 0, points_m[:, 2].min()])
         scale = BODY_HEIGHT_M / np.ptp(points_m[:, 2])
+        points_m = (points_m - origin_m) * scale
+        above_m, below_m = points_m[self._neckline_edges.T]
         return Body(
-            (points_m - origin_m) * scale,
+            points_m,
             (joints_m - origin_m) * scale,
             ((eyeballs_m.min(axis=1) + eyeballs_m.max(axis=1)) / 2 - origin_m) * scale,
             np.ptp(eyeballs_m[0], axis=0).mean() / 2 * scale,
+            above_m + self._neckline_shares * (below_m - above_m),
             self._weights,
             self._over_neckline_m,
             self._is_ear,
@@ -82,7 +97,9 @@ class Bodies:
             parent = transforms[self._source.rig[name]["parent"]]
             head_m, tail_m = (self._joint(shape_m, name, end) for end in ("head", "tail"))
             turn = np.eye(3) if name.startswith("foot") else parent[:, :3]
-            if name in aims:
+            if name.startswith("clavicle"):
+                turn = roll(-np.sign(tail_m[1]) * _SHOULDER_DROP_DEG)
+            elif name in aims:
                 turn = shortest_turn(turn @ (tail_m - head_m), aims[name]) @ turn
             transforms[name] = np.column_stack([turn, parent @ [*head_m, 1] - turn @ head_m])
         return {name: transforms[name] for name in self._names}
@@ -107,7 +124,7 @@ def _fitting_directions() -> dict[str, np.ndarray]:
         for finger, curls_deg in _CURL_DEG.items():
             for number, curl_deg in enumerate(curls_deg, 1):
                 of_side[f"{finger}_0{number}"] = roll(-side.sign * curl_deg) @ along
-        for number, spread in enumerate((0.6, 0.25, 0.05), 1):
+        for number, spread in enumerate((0.5, 0.12, -0.15), 1):
             of_side[f"thumb_0{number}"] = roll(-side.sign * 28) @ along + spread * FORWARD
         aims |= {f"{name}_{suffix}": aim for name, aim in of_side.items()}
     return aims

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from scipy.ndimage import minimum_filter1d
+from scipy.ndimage import percentile_filter
 from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
@@ -89,10 +89,10 @@ def load_clips(places: Iterable[str]) -> list[Clip]:
 def load_clip(path: Path) -> Clip:
     try:
         recording = _usable_part(read_bvh(path))
-        take = retarget(recording)
+        take = _looped(retarget(recording))
     except BvhError as error:
         raise InputFileError(f"{ROLE}: {path}: {error}") from error
-    rotations, lifts_legs = _looped(take.rotations, _lifts_legs(take, recording.frame_s))
+    rotations, lifts_legs = take.rotations, _lifts_legs(take, recording.frame_s)
     advances_legs = _advances_legs(rotations, lifts_legs).clip(_SLOWEST_LEGS_S * recording.frame_s)
     speed_m_s = advances_legs.mean() / recording.frame_s * TYPICAL_LEG_M
     return Clip(rotations, lifts_legs, np.append(0, advances_legs.cumsum()), speed_m_s)
@@ -111,7 +111,7 @@ def _usable_part(recording: Recording) -> Recording:
 
 
 def _soles_legs(rotations: np.ndarray) -> np.ndarray:
-    """Heels and balls (frames, 4, 3) of typical legs, from the pelvis."""
+    """Heels and toes (frames, 4, 3) of typical legs, from the pelvis."""
     rest = np.zeros((len(Bone), 3))
     for side in SIDES:
         rest[side.leg_bones] = side.sign * HALF_HIPS_LEGS * LEFT - np.outer([0, THIGH_LEGS, 1], UP)
@@ -121,23 +121,25 @@ def _soles_legs(rotations: np.ndarray) -> np.ndarray:
 
 
 def _lifts_legs(take: Take, frame_s: float) -> np.ndarray:
-    """The floor is the lowest that a sole gets within a step or so, which levels slopes and drift."""
-    lowest = take.hips_z_legs + _soles_legs(take.rotations)[..., 2].min(axis=1)
-    return (lowest - minimum_filter1d(lowest, round(0.6 / frame_s)) - _GROUNDED_LEGS).clip(0)
+    """The floor is where the lowest sole often is within a step or so, which levels slopes and drift."""
+    lowest = (take.hips_z_legs + _soles_legs(take.rotations)[..., 2].min(axis=1))[:-1]
+    floor = percentile_filter(lowest, 20, min(round(0.6 / frame_s), len(lowest)), mode="wrap")
+    lifts_legs = (lowest - floor - _GROUNDED_LEGS).clip(0)
+    return np.append(lifts_legs, lifts_legs[0])
 
 
-def _looped(rotations: np.ndarray, lifts_legs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _looped(take: Take) -> Take:
     """Cut between the most alike frames near the two ends, and spread what differs over the whole."""
-    flat = rotations.reshape(len(rotations), -1)
+    flat = take.rotations.reshape(len(take.rotations), -1)
     states, span = np.hstack([flat, 4 * np.gradient(flat, axis=0)]), min(len(flat) // 3, _MOST_END_FRAMES)
     first, from_end = np.unravel_index(cdist(states[:span], states[::-1][:span]).argmin(), (span, span))
-    rotations, lifts_legs = (each[first : len(flat) - from_end] for each in (rotations, lifts_legs))
+    rotations, hips_z_legs = (each[first : len(flat) - from_end] for each in take)
     shares = np.linspace(0, 1, len(rotations))
     misfits = Rotation.from_matrix(rotations[0] @ rotations[-1].swapaxes(1, 2)).as_rotvec()
     # Half goes to each end, so that no frame is changed by more.
     mending = Rotation.from_rotvec(((shares - 0.5)[:, None, None] * misfits).reshape(-1, 3)).as_matrix()
-    lifts_legs = lifts_legs + shares**8 * (lifts_legs[0] - lifts_legs[-1])
-    return mending.reshape(rotations.shape) @ rotations, lifts_legs.clip(0)
+    level_legs = hips_z_legs + shares * (hips_z_legs[0] - hips_z_legs[-1])
+    return Take(mending.reshape(rotations.shape) @ rotations, level_legs)
 
 
 def _advances_legs(rotations: np.ndarray, lifts_legs: np.ndarray) -> np.ndarray:
@@ -150,9 +152,6 @@ def _advances_legs(rotations: np.ndarray, lifts_legs: np.ndarray) -> np.ndarray:
     is_low = heights < heights.min(axis=1, keepdims=True) + 2 * _GROUNDED_LEGS
     advances = np.where(is_low, backwards, -np.inf).max(axis=1)
     grounded = lifts_legs[1:] + lifts_legs[:-1] == 0
-    # Around a flight, the lowest sole may be landing or leaving, and so not yet at rest.
-    return (
-        advances
-        if grounded.all() or not grounded.any()
-        else np.full_like(advances, np.median(advances[grounded]))
-    )
+    if grounded.any():  # In flight, no sole tells the speed, and little changes it.
+        advances[~grounded] = np.median(advances[grounded])
+    return advances

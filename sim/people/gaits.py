@@ -19,7 +19,8 @@ from .skeleton import (
     yaw,
 )
 
-_HEEL, _BALL = (complex(x, z) for x, _, z in SOLE_LEGS)
+_TOE_CLEARANCE_LEGS = 0.025
+_HEEL, _TOE = (complex(x, z) for x, _, z in SOLE_LEGS)
 """Seen from the right, a point is a complex number: forward, and up."""
 
 
@@ -43,7 +44,7 @@ class Bearing:
             lean_deg=rng.uniform(-1, 4),
             gaze_deg=rng.normal(0, 10),
             nod_deg=rng.uniform(-2, 10),
-            arms_out_deg=rng.uniform(6, 9) + 5 * heaviness,
+            arms_out_deg=rng.uniform(8, 11) + 5 * heaviness,
             arms_forward_deg=rng.uniform(-6, 0),
             elbows_deg=(elbows_deg[0], elbows_deg[1]),
             toes_out_deg=rng.uniform(2, 10),
@@ -70,9 +71,11 @@ class Bearing:
         rotations[Bone.HEAD] = yaw(self.gaze_deg) @ pitch(0.15 * self.lean_deg + self.nod_deg)
         for side, swing_deg, elbow_deg in zip(SIDES, swings_deg, self.elbows_deg, strict=True):
             arm = yaw(twist_deg) @ pitch(-self.arms_forward_deg - swing_deg)
-            rotations[side.arm] = arm = arm @ roll(side.sign * self.arms_out_deg) @ yaw(-side.sign * 14)
+            rotations[side.arm] = arm = (
+                arm @ roll(side.sign * self.arms_out_deg) @ yaw(-side.sign * (8 + 0.3 * swing_deg))
+            )
             # An arm that swings forward bends more.
-            rotations[side.forearm] = arm @ pitch(-elbow_deg - 0.35 * max(swing_deg, -12))
+            rotations[side.forearm] = arm @ pitch(-elbow_deg - 0.45 * max(swing_deg, -5))
             rotations[side.hand] = rotations[side.forearm] @ roll(-side.sign * 5)
         return rotations
 
@@ -92,8 +95,9 @@ class Gait:
     clearance_legs: float
     swing_deg: float  # Of the arms.
     twist_deg: float  # Of the shoulders against the hips.
-    lean_deg: float = 0.0  # This and the next two add to the person's bearing.
+    lean_deg: float = 0.0  # This and the next three add to the person's bearing.
     arms_forward_deg: float = 0.0
+    arms_out_deg: float = 0.0
     elbows_deg: float = 0.0
     looking_deg: float = 0.0  # How far to one side the head may be turned.
     bearing: Bearing = Bearing()
@@ -118,6 +122,7 @@ class Gait:
                 lean_deg=bearing.lean_deg + self.lean_deg * rng.uniform(0.75, 1.2),
                 gaze_deg=bearing.gaze_deg + self.looking_deg * rng.choice([-1, 1]) * rng.uniform(0.5, 1),
                 arms_forward_deg=bearing.arms_forward_deg + self.arms_forward_deg,
+                arms_out_deg=bearing.arms_out_deg + self.arms_out_deg,
                 elbows_deg=(elbows_deg[0], elbows_deg[1]),
             ),
         )
@@ -134,7 +139,7 @@ class Gait:
             ankle, toes_up_deg = self._foot(foot_phase)
             hip = complex(-side.sign * HALF_HIPS_LEGS * math.sin(math.radians(hips_deg)), hips_z - _HEEL.imag)
             self._bend_leg(rotations, side, ankle - hip, toes_up_deg)
-            heights += [(ankle + point * _turn(toes_up_deg)).imag for point in (_HEEL, _BALL)]
+            heights.append(_sole_height(ankle, toes_up_deg))
         return Posture(rotations, max(0.0, round(min(heights), 9)))
 
     def _foot(self, phase: float) -> tuple[complex, float]:
@@ -147,16 +152,20 @@ class Gait:
         # The foot leaves and lands with some of the ground's backward speed.
         drag = -0.45 * self.cycle_legs * (1 - self.stance) * share * (1 - share) * (1 - 2 * share)
         lift = self.clearance_legs * math.sin(math.pi * share**0.75)
-        trailing_deg = 110 * lift * (1 - share) + 18 * math.sin(math.pi * share) * (1 - share)
+        trailing_deg = (170 * lift - 14 * math.sin(math.pi * share)) * (1 - share)
         toes_up_deg = start_deg + eased * (end_deg - start_deg) - trailing_deg
-        return start + eased * (end - start) + complex(drag, lift), toes_up_deg
+        ankle = start + eased * (end - start) + complex(drag, lift)
+        scuffing = _TOE_CLEARANCE_LEGS * math.sqrt(math.sin(math.pi * share)) - _sole_height(
+            ankle, toes_up_deg
+        )
+        return ankle + 1j * max(0.0, scuffing), toes_up_deg
 
     def _planted(self, phase: float) -> tuple[complex, float]:
-        """The foot rocks on its heel, lies flat, and rises on its ball."""
+        """The foot rocks on its heel, lies flat, and rises on its toe."""
         share = phase / self.stance
         toes_up_deg = self.landing_deg * max(0.0, 1 - share / 0.2) ** 1.5
         toes_up_deg -= self.push_deg * max(0.0, (share - 0.5) / 0.5) ** 1.8
-        pivot = _HEEL if toes_up_deg > 0 else _BALL
+        pivot = _HEEL if toes_up_deg > 0 else _TOE
         flat_ankle_x = self.cycle_legs * (self.ahead * self.stance - phase)
         return flat_ankle_x + pivot.real - pivot * _turn(toes_up_deg), toes_up_deg
 
@@ -173,6 +182,10 @@ class Gait:
         rotations[side.foot] = yaw(side.sign * self.bearing.toes_out_deg) @ pitch(-toes_up_deg)
 
 
+def _sole_height(ankle: complex, toes_up_deg: float) -> float:
+    return min((ankle + point * _turn(toes_up_deg)).imag for point in (_HEEL, _TOE))
+
+
 def _turn(angle_deg: float) -> complex:
     return complex(math.cos(math.radians(angle_deg)), math.sin(math.radians(angle_deg)))
 
@@ -185,9 +198,9 @@ _WALK = Gait(
     hips_legs=0.994,
     drop_legs=0.04,
     landing_deg=18,
-    push_deg=52,
+    push_deg=48,
     clearance_legs=0.02,
-    swing_deg=19,
+    swing_deg=21,
     twist_deg=5,
     lean_deg=1.5,
 )
@@ -203,11 +216,12 @@ GAIT_CYCLES = {
         landing_deg=9,
         push_deg=48,
         clearance_legs=0.25,
-        swing_deg=30,
+        swing_deg=26,
         twist_deg=10,
         lean_deg=7,
-        arms_forward_deg=-12,
-        elbows_deg=70,
+        arms_forward_deg=-13,
+        arms_out_deg=5,
+        elbows_deg=78,
     ),
     # Brisk, with an eye on the traffic.
     "cross": replace(_WALK, speed_m_s=1.5, swing_deg=24, lean_deg=3, elbows_deg=10, looking_deg=50),
@@ -225,6 +239,7 @@ GAIT_CYCLES = {
         twist_deg=6,
         lean_deg=28,
         arms_forward_deg=4,
+        arms_out_deg=5,
         elbows_deg=58,
         looking_deg=20,
     ),

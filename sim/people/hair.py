@@ -12,8 +12,8 @@ from .skeleton import FORWARD, UP, Bone, pitch
 _COLUMNS, _ROWS = 40, 11
 _BEARINGS_DEG = 0, 28, 45, 58, 72, 82, 92, 108, 125, 150, 180  # From the forehead round to the nape.
 # At those bearings, the angle down from the crown at which the hair ends.
-_HAIRLINE_DEG = 60, 60, 64, 80, 108, 106, 96, 102, 124, 136, 139
-_PARTED_DEG = 58, 66, 80, 104, 104, 104, 104, 104, 104, 104, 104
+_HAIRLINE_DEG = 55, 56, 60, 80, 106, 104, 94, 100, 120, 131, 134
+_PARTED_DEG = 52, 62, 80, 104, 104, 104, 104, 104, 104, 104, 104
 _FRINGE_DEG = 76, 76, 80, 104, 104, 104, 104, 104, 104, 104, 104
 
 
@@ -111,7 +111,7 @@ def _knot(knot: Knot, skull: Hull, centre_m: np.ndarray, rng: np.random.Generato
 def _strands(rings_m: np.ndarray, centre_m: np.ndarray, rng: np.random.Generator) -> Part:
     """Hair with lighter and darker streaks, whose ends stay with the back when the head turns."""
     faces, (rows, columns) = tube_faces(numbered(rings_m)), rings_m.shape[:2]
-    shade = rng.uniform(0, 0.35, (columns, 2)) + rng.uniform(0, 0.1, (rows - 1, columns, 1))
+    shade = rng.uniform(0, 0.35, (columns, 1)).repeat(2, axis=1) + rng.uniform(0, 0.1, (rows - 1, columns, 1))
     dyes = np.zeros((len(faces), len(Dye)))
     dyes[:, Dye.SHADOW], dyes[:, Dye.HAIR] = shade.ravel(), 1 - shade.ravel()
     resting = 0.8 * ramp(rings_m[..., 2], centre_m[2] - 0.08, centre_m[2] - 0.22)

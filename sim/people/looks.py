@@ -19,7 +19,7 @@ def _linear(*colours: str) -> np.ndarray:
 
 # fmt: off
 _SKINS = _linear("dcb29c", "cc9c80", "b88662", "96643f", "70472e", "4e3224")  # A scale, from light to dark.
-_HAIRS = _linear("181412", "2c1f18", "4a3222", "6e4c2e", "a8875a")  # Likewise, from dark to fair.
+_HAIRS = _linear("201a17", "2c1f18", "4a3222", "6e4c2e", "a8875a")  # Likewise, from dark to fair.
 _GREY_HAIR = _linear("a09c98")[0]
 _IRISES = _linear("2e1c10", "4a3018", "4c5a44", "506478")
 _SHIRTS = _linear(
@@ -32,7 +32,7 @@ _TROUSERS = _linear(
 _SHOES = _linear("1c1c1e", "242226", "3c281c", "6c4a2c", "c8c8c4", "5c5e64", "283450")
 _SOLES = _linear("1c1a1a", "bcb8b0")
 # fmt: on
-_GLOSS = {Dye.SKIN: 0.1, Dye.LIPS: 0.12, Dye.HAIR: 0.05, Dye.SHOES: 0.15, Dye.IRIS: 0.3}
+_GLOSS = {Dye.SKIN: 0.1, Dye.LIPS: 0.12, Dye.SHOES: 0.15, Dye.IRIS: 0.3}
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,7 @@ FOOTPRINT_M = 0.6, 0.5
 """Length and width of Euro NCAP's adult."""
 
 _CREASE_GAIN = 1.1  # How much deeper folds are at a joint that is bent square.
+_SHADED_RELIEF = 2.4  # Real folds are sharper than the mesh can be, so they are lit as if they were deeper.
 _CONTACT_M = 0.04  # Up to this height, a sole darkens the ground beneath it.
 
 
@@ -70,8 +71,10 @@ class Build:
 
         cloth = np.s_[: len(self._folds_m)]
         point_normals(points_m, self._faces[: self._cloth.patterns_m.shape[2]], normals)
-        points_m[cloth] += normals[cloth] * self._relief_m(posture)[:, None]
+        relief_m = normals[cloth] * self._relief_m(posture)[:, None]
+        points_m[cloth] += _SHADED_RELIEF * relief_m
         point_normals(points_m, self._faces, normals)
+        points_m[cloth] -= (_SHADED_RELIEF - 1) * relief_m
         points_m[:, 2] += posture.lift_legs * self.leg_m - points_m[:, 2].min()
 
         return ActorModel(

@@ -55,10 +55,7 @@ def retarget(recording: Recording) -> Take:
     upright = _frame(left=np.roll(up, -1), up=up).T
     positions_legs, rotations = positions @ upright.T / leg, upright @ rotations @ neutral
     for foot in feet:
-        # Rest poses tilt the feet as they like. In the clip, a foot is flat when its ankle is lowest.
-        heights = positions_legs[:, foot, 2]
-        planted = rotations[heights <= np.quantile(heights, 0.25), foot]
-        rotations[:, foot] = rotations[:, foot] @ shortest_turn(UP, np.median(planted[:, 2], axis=0))
+        rotations[:, foot] = _levelled(rotations[:, foot], positions_legs[:, foot, 2])
 
     hips_legs = positions_legs[:, hips].mean(axis=1)
     headings_deg = _headings_deg(hips_legs, rotations[:, Bone.PELVIS, :, 0], recording.frame_s)
@@ -120,6 +117,14 @@ def _neutral_at_rest(rest: np.ndarray) -> tuple[np.ndarray, float]:
                 turn = shortest_turn(turn @ -UP, segment) @ turn
                 neutral[bone] = neutral[chain[-1]] = frame @ turn
     return neutral, np.linalg.norm(np.diff(rest[SIDES[0].leg_bones], axis=0), axis=1).sum()
+
+
+def _levelled(foot: np.ndarray, ankle_heights: np.ndarray) -> np.ndarray:
+    """Rest poses tilt the feet as they like. In the clip, a foot is flat when it is low and turns least."""
+    turning = np.linalg.norm(np.gradient(foot, axis=0), axis=(1, 2))
+    is_low = ankle_heights <= np.quantile(ankle_heights, 0.4)
+    planted = foot[is_low & (turning <= np.median(turning[is_low]))]
+    return foot @ shortest_turn(UP, np.median(planted[:, 2], axis=0))
 
 
 def _headings_deg(hips_legs: np.ndarray, facing: np.ndarray, frame_s: float) -> np.ndarray:

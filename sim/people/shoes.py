@@ -15,14 +15,14 @@ _ROUNDING_M = 0.005  # Toes and other details smaller than this are rounded off.
 # From the top down: a ring's height, the height above which it goes round the foot, and its gap.
 _RINGS_M = (
     (0.115, 0.11, 0.003),
-    (0.08, 0.074, 0.009),
-    (0.06, 0.052, 0.01),
-    (0.043, 0.032, 0.011),
-    (0.028, 0.008, 0.008),
-    (0.006, 0.0, 0.014),
-    (0.002, 0.0, 0.016),
-    (-SOLE_M + 0.003, 0.0, 0.016),
-    (-SOLE_M, 0.0, 0.011),
+    (0.08, 0.074, 0.006),
+    (0.06, 0.054, 0.006),
+    (0.043, 0.034, 0.006),
+    (0.028, 0.012, 0.004),
+    (0.006, 0.0, 0.008),
+    (0.002, 0.0, 0.01),
+    (-SOLE_M + 0.003, 0.0, 0.01),
+    (-SOLE_M, 0.0, 0.006),
 )
 _FIRST_SOLE_RING = 5
 

@@ -49,10 +49,10 @@ FITTING_ARM_DEG = 32.0
 
 # A typical leg, in leg lengths from hip to ankle. Motions are made for it, and scale to any person.
 TYPICAL_LEG_M = 0.83
-THIGH_LEGS = 0.49
-HALF_HIPS_LEGS = 0.125
-SOLE_LEGS = np.array([[-0.06, 0.0, -0.105], [0.19, 0.0, -0.105]])
-"""The heel and the ball of the shoe, from the ankle."""
+THIGH_LEGS = 0.485
+HALF_HIPS_LEGS = 0.13
+SOLE_LEGS = np.array([[-0.075, 0.0, -0.113], [0.24, 0.0, -0.113]])
+"""The heel and the toe of the shoe, from the ankle."""
 
 
 class Posture(NamedTuple):

@@ -1,5 +1,7 @@
 """All of the body that is kept: the head and the hands, with eyes and brows."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.interpolate import LinearNDInterpolator
 from scipy.spatial import KDTree
@@ -12,7 +14,7 @@ from .parts import Dye, Part, circle, grid_faces, numbered, ramp, tube_faces
 from .skeleton import FORWARD, LEFT_SIDE, Bone
 
 _HEAD_FACES, _HAND_FACES = 2300, 380
-_UNDER_CLOTH_M = 0.012  # How far skin reaches into the collar and the cuffs.
+_IN_CUFF_M = 0.012  # How far skin reaches into the sleeve.
 # From the line of sight, the angle at which each ring of the eye ends.
 _EYE_RINGS_DEG = {Dye.SHADOW: 9, Dye.IRIS: 25, Dye.EYE_WHITE: 48}
 
@@ -28,13 +30,12 @@ class Skin:
         ahead_m, eye_z_m = points_m[:, 0] - average.eyes_m[0, 0], average.eyes_m[0, 2]
         importance = 0.1 + ramp(ahead_m, -0.04, 0) * ramp(points_m[:, 2], eye_z_m + 0.06, eye_z_m + 0.03)
         importance[faces[lips > 0.1]] = 8
-        is_head = average.over_neckline_m > -_UNDER_CLOTH_M
-        is_head |= average.region(Bone.HEAD)
+        is_head = (average.over_neckline_m > -0.006) | average.region(Bone.HEAD)
         self._head = decimate(points_m, faces[is_head[faces].any(axis=1)], importance, _HEAD_FACES)
 
         elbow_m, wrist_m = average.joints_m[[Bone.LEFT_FOREARM, Bone.LEFT_HAND]]
         past_wrist_m = (points_m - wrist_m) @ (wrist_m - elbow_m) / np.linalg.norm(wrist_m - elbow_m)
-        is_hand = average.region(*LEFT_SIDE.arm_bones) & (past_wrist_m > -_UNDER_CLOTH_M)
+        is_hand = average.region(*LEFT_SIDE.arm_bones) & (past_wrist_m > -_IN_CUFF_M)
         self._hand = decimate(
             points_m, faces[is_hand[faces].any(axis=1)], np.ones(len(points_m)), _HAND_FACES
         )
@@ -44,6 +45,9 @@ class Skin:
         self._head_dyes = _face_dyes(average, middles_m, lips[nearest].mean(axis=1))
 
     def on(self, body: Body) -> Part:
+        # Below the collar the neck narrows, where it would spread into the shoulders and show through.
+        tucked = 0.3 * ramp(body.over_neckline_m, 0.002, -0.02) * ~body.region(*LEFT_SIDE.arm_bones)
+        body = replace(body, points_m=body.points_m + tucked[:, None] * (body.neck_centre_m - body.points_m))
         left = Part.join([_cut_out(body, self._hand, Dye.SKIN), _eye(body), _brow(body)])
         return Part.join([_cut_out(body, self._head, self._head_dyes), left, left.mirrored()])
 

@@ -66,8 +66,10 @@ class _Cut(NamedTuple):
 
 def tailor(body: Body, fit: Fit) -> Outfit:
     leg_m = _trouser_leg(body, fit.trousers)
-    legs_m = leg_m, (leg_m * [1, -1, 1])[:, -np.arange(_LEG_COLUMNS)]
-    torso_m = _torso(body, np.concatenate(legs_m, axis=1).reshape(-1, 3), fit.shirt)
+    legs_m = np.stack([leg_m, (leg_m * [1, -1, 1])[:, -np.arange(_LEG_COLUMNS)]])
+    torso_m = _torso(body, legs_m.reshape(-1, 3), fit.shirt)
+    # Out of sight the trousers narrow, so that a bent back does not push them through the shirt.
+    legs_m[:, :2, :, :2] *= np.array([0.8, 0.94])[:, None, None]
     torso = numbered(torso_m)
     points_m, weights = [torso_m], [_trunk_weights(body, torso_m)]
 
@@ -99,29 +101,28 @@ def tailor(body: Body, fit: Fit) -> Outfit:
 def _torso(body: Body, trousers_m: np.ndarray, looseness: float) -> np.ndarray:
     around, hem_z_m = circle(_TORSO_COLUMNS), _hem_z_m(body)
     tilted = around @ shortest_turn(UP, NECKLINE_NORMAL).T
-    neck_centre_m = (body.neckline_m.min(axis=0) + body.neckline_m.max(axis=0)) / 2
-    neck = Hull((body.neckline_m - neck_centre_m) @ shortest_turn(UP, NECKLINE_NORMAL)[:, :2])
+    neck = Hull((body.neckline_m - body.neck_centre_m) @ shortest_turn(UP, NECKLINE_NORMAL)[:, :2])
     neck_radii_m = gaussian_filter(neck.reach_m(np.zeros(3), around), (1.5, 0), mode="wrap")
     collar_m = [
-        neck_centre_m + tilted * (neck_radii_m + gap_m) + NECKLINE_NORMAL * rise_m
-        for gap_m, rise_m in ((0.003, 0.012), (0.01, 0.007), (0.013, -0.002))
+        body.neck_centre_m + tilted * (neck_radii_m + gap_m) + NECKLINE_NORMAL * rise_m
+        for gap_m, rise_m in ((0.002, 0.007), (0.009, 0.003), (0.012, -0.008))
     ]
 
     trunk_m = body.points_m[body.region(Bone.PELVIS, Bone.SPINE, Bone.CHEST) & (body.over_neckline_m < 0)]
     covered_m = np.vstack([trunk_m, trousers_m])
     hull = Hull(covered_m[covered_m[:, 2] > hem_z_m - 0.05])
-    ease_m = 0.008 + 0.016 * looseness
+    ease_m = 0.006 + 0.012 * looseness
     chest_m = body.joints_m[Bone.LEFT_ARM] * [1, 0, 1] - UP * (0.125 + 0.015 * looseness)
 
     share = np.linspace(0, 1, _YOKE_ROWS + 1)[1:-1, None, None]
     rays = unit((1 - share) * unit(collar_m[-1] - chest_m) + share * around)
     # Cloth rests on the shoulders, and stands off lower down.
-    yoke_m = chest_m + rays * (hull.reach_m(chest_m, rays) + 0.004 + (ease_m - 0.004) * share)
+    yoke_m = chest_m + rays * (hull.reach_m(chest_m, rays) + 0.006 + (ease_m - 0.006) * share)
 
     share = np.linspace(0, 1, _WAIST_ROWS + 1)[:, None, None]
     axis_m = chest_m + share * (UP * hem_z_m - chest_m)
-    taken_in_m = 0.016 * (1 - looseness) * bump(share, 0.55, 0.25)
-    radii_m = hull.reach_m(axis_m, around) + ease_m + 0.004 * share - taken_in_m
+    taken_in_m = 0.02 * (1 - 0.7 * looseness) * bump(share, 0.55, 0.25)
+    radii_m = hull.reach_m(axis_m, around) + ease_m + 0.002 * share - taken_in_m
     rings_m = np.concatenate([collar_m, yoke_m, axis_m + around * radii_m])
     smooth_m = gaussian_filter(rings_m, (0.9, 0.7, 0), mode=("nearest", "wrap", "nearest"))
     rings_m[_COLLAR_ROWS + 1 : -2] = smooth_m[_COLLAR_ROWS + 1 : -2]
@@ -190,15 +191,17 @@ def _round_shoulders(cloth: Part, body: Body, armholes: list[np.ndarray], loosen
             nearness = means @ nearness
         near = np.flatnonzero(nearness > 0.002)
         freedom, near_means = ramp(nearness[near, None], 0, 0.15), means[near]
-        shoulder_m, is_arm = body.joints_m[side.arm], body.weights[:, side.arm] > 0.3
+        shoulder_m, is_arm = body.joints_m[side.arm], body.weights[:, side.arm] > 0.45
         hull = Hull(body.points_m[is_arm])
         centre_m = shoulder_m + 0.15 * (body.joints_m[side.forearm] - shoulder_m)
         for _ in range(8):
             offsets_m = points_m[near] + freedom * (near_means @ points_m - points_m[near]) - centre_m
-            least_m = hull.reach_m(centre_m, unit(offsets_m)) + 0.005 + 0.006 * looseness
+            least_m = hull.reach_m(centre_m, unit(offsets_m)) + 0.005 + 0.004 * looseness
             distances_m = np.linalg.norm(offsets_m, axis=1, keepdims=True)
             points_m[near] = centre_m + offsets_m * np.maximum(1, least_m / distances_m)
             weights[near] += freedom * (near_means @ weights - weights[near])
+        for _ in range(2):
+            points_m[near] += freedom * (near_means @ points_m - points_m[near])
     return cloth._replace(points_m=points_m, weights=weights)
 
 

@@ -20,7 +20,7 @@ SEXES = Phenotype(gender=0.0), Phenotype(gender=1.0)
 BODY_TRAITS: dict[str, dict] = {
     "old": {"age": 0.95},
     "slim": {"weight": 0.0},
-    "heavy": {"weight": 1.0, "details": ("stomach/stomach-pregnant-incr",)},
+    "heavy": {"weight": 1.0, "details": ("torso/measure-waist-circ-incr",)},
     "muscular": {"muscle": 1.0},
     "tall": {"height": 0.58},
     "african": {"african": 1.0},

@@ -12,8 +12,8 @@ CREASING_BONES = [Bone.CHEST, *(bone for side in SIDES for bone in (side.forearm
 """Cloth creases where these bend against their parents."""
 
 _FOLDS = 170  # In each pattern.
-_DEPTH_M = 0.0036
-_WAVELENGTH_M = 0.06, 0.1  # Shorter ones would fall between the rows of the mesh.
+_DEPTH_M = 0.002
+_WAVELENGTH_M = 0.05, 0.085  # Shorter ones would fall between the rows of the mesh.
 
 
 def fold_patterns(cloth: Part, body: Body) -> np.ndarray:
@@ -31,15 +31,15 @@ def fold_patterns(cloth: Part, body: Body) -> np.ndarray:
         for point in rng.integers(len(points_m), size=_FOLDS):
             offsets_m = points_m - points_m[point]
             level = unit(np.cross(points_m[point], UP))
-            across = unit((level if hangs[point] else UP) + rng.normal(0, 0.42, 3))
+            across = unit((level if hangs[point] else UP) + rng.normal(0, 0.5, 3))
             across_m, wavelength_m = offsets_m @ across, rng.uniform(*_WAVELENGTH_M)
             along_m2 = np.einsum("pk,pk->p", offsets_m, offsets_m) - across_m**2
             extent = bump(across_m, 0, 0.5 * wavelength_m) * np.exp(-along_m2 / rng.uniform(0.06, 0.13) ** 2)
             pattern += extent * np.cos(2 * np.pi * across_m / wavelength_m)
 
-    gathered = 0.7 + 0.7 * bump(z_m, 0.16, 0.1) + 0.3 * on_sleeve
+    gathered = 0.85 + 0.7 * bump(z_m, 0.16, 0.1) + 0.4 * bump(z_m, hips_z_m + 0.1, 0.1)
     # Where one layer lies close on another, deep folds would cut through it.
-    is_free = ramp(z_m, neck_z_m - 0.02, neck_z_m - 0.16) * (0.25 + 0.75 * _away_from_openings(cloth))
+    is_free = ramp(z_m, neck_z_m - 0.02, neck_z_m - 0.13) * (0.25 + 0.75 * _away_from_openings(cloth))
     is_free *= np.where(on_trousers, ramp(z_m, hips_z_m - 0.01, hips_z_m - 0.1), 1)
     return patterns / patterns.std() * _DEPTH_M * gathered * is_free
 
