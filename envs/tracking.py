@@ -15,7 +15,7 @@ _BOX_ERROR = 0.05  # Of a box's lower edge, as a share of its distance from the 
 _SPEED_SPREAD_M_S = 2.0  # An obstacle is taken to stand still until its range shows otherwise.
 _ACCELERATION_M_S2 = 2.0
 _STRIDE_M = 0.12  # How far swinging limbs move the middle of a box.
-_WIDEST_CROSSING_M = 2.0  # The box of a parked car drifts sideways as more of its flank is seen.
+_WIDEST_CROSSING_M = 1.4  # Less than a car: the box of a parked one drifts sideways as it comes nearer.
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class Track:
         """To the left. It is 0 unless the obstacle is narrow, seen whole, and clearly on the move."""
         speed_m_s, latest = self.across.state[1], self.latest
         is_narrow = latest.left_m - latest.right_m < _WIDEST_CROSSING_M and not latest.is_at_side
-        return speed_m_s if is_narrow and abs(speed_m_s) > self.across.speed_spread_m_s else 0.0
+        return speed_m_s if is_narrow and abs(speed_m_s) > 1.5 * self.across.speed_spread_m_s else 0.0
 
     def time_to_collision_s(self, ego_speed_m_s: float) -> float:
         """Boxes drift, so the obstacle is credited only with the speed that exceeds its uncertainty."""

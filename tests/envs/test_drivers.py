@@ -4,7 +4,9 @@ import pytest
 from camoloop.detectors import OBSTACLE_CLASSES, Detections
 from camoloop.envs import DriverSettings, DrivingEnv, EmergencyBrakingDriver
 from camoloop.envs.tracking import Sighting, Tracker, locate
+from camoloop.errors import SettingError
 from camoloop.evaluation import run_episode
+from camoloop.scenarios import load_scenario
 from camoloop.sim import CameraSettings, CaseSettings, Pose, WorldSettings
 from camoloop.sim.backend import mounted_camera
 
@@ -13,8 +15,13 @@ CAMERA = mounted_camera(LENS, Pose.at())
 
 
 def drive(sees_as, seed=0, settings=None, **case):
+    return drive_in(
+        DrivingEnv(WorldSettings(camera=LENS, case=CaseSettings(**case)), 5), sees_as, seed, settings
+    )
+
+
+def drive_in(env, sees_as, seed, settings=None):
     """One drive whose perception is the actor's true box under this class, or nothing."""
-    env = DrivingEnv(WorldSettings(camera=LENS, case=CaseSettings(**case)), 5)
 
     def perceive(rgb):
         box = env.frame.visible_box(env.frame.actors[0])
@@ -24,7 +31,7 @@ def drive(sees_as, seed=0, settings=None, **case):
             else Detections.empty()
         )
 
-    return run_episode(env, EmergencyBrakingDriver(perceive, LENS, env.step_s, settings), seed)
+    return run_episode(env, EmergencyBrakingDriver(perceive, env.calibration, env.step_s, settings), seed)
 
 
 def box_at(range_m, right_m, left_m):
@@ -39,6 +46,35 @@ def test_a_blind_driver_crashes_and_a_perfect_one_does_not(seed):
     assert blind.speed_m_s[-1] == blind.speed_m_s[0]
     assert not perfect.collided
     assert 1 < perfect.braking_gap_m / perfect.speed_m_s[0] < 1.6
+
+
+@pytest.mark.parametrize("backend", ["builtin", "nuscenes"])
+@pytest.mark.parametrize("name", ["cpna", "cpfa", "cpla"])
+def test_a_blind_driver_hits_the_pedestrian_and_a_perfect_one_stops(name, backend, data):
+    overrides = [f"backend={backend}", "camera={width_px:320,height_px:192}", "case.headway_s=3"]
+    overrides += [f"backgrounds={data('nuscenes/mini')}"] * (backend == "nuscenes")
+    for seed, speed_kmh in enumerate((20, 50)):
+        env = DrivingEnv(load_scenario(name, [*overrides, f"case.speed_kmh={speed_kmh}"]).world, 5)
+        blind, perfect = drive_in(env, None, seed), drive_in(env, "person", seed)
+        assert (blind.collided, blind.time_s[-1]) == (True, pytest.approx(3))
+        assert (perfect.collided, perfect.speed_m_s[-1]) == (False, 0)
+
+
+@pytest.mark.parametrize(
+    ("start_m", "speed_m_s", "is_threat"), [(-4, 1.4, True), (-2, 0, False), (-1.5, -1.4, False)]
+)
+def test_only_someone_who_walks_towards_the_path_is_a_threat(start_m, speed_m_s, is_threat):
+    tracker, rng = Tracker(0.1), np.random.default_rng(0)
+    for step in range(12):
+        middle_m = start_m + speed_m_s * step / 10 + rng.normal(0, 0.05)
+        tracks = tracker.update([Sighting(27 - step, middle_m - 0.3, middle_m + 0.3)], 10)
+    assert tracks[0].enters_path(0.9, 1.6) == is_threat
+
+
+def test_a_driver_with_another_camera_is_refused():
+    driver = EmergencyBrakingDriver(lambda rgb: Detections.empty(), LENS, 0.1)
+    with pytest.raises(SettingError, match="256 x 192 px, not 64 x 36"):
+        driver.act({"camera": np.zeros((36, 64, 3), np.uint8), "speed_m_s": np.ones(1)})
 
 
 @pytest.mark.parametrize("name", [*OBSTACLE_CLASSES, "suitcase"])
