@@ -4,6 +4,7 @@ Each frame draws a body, an outfit and a pose, stands them in a photo or the str
 """
 
 import argparse
+import itertools
 import statistics
 from collections.abc import Iterator
 
@@ -11,7 +12,8 @@ import torch
 from speed import Work, bare_network, seconds
 
 from camoloop.detectors import load_detector
-from camoloop.sim import ActorSettings, ViewSettings, WorldSettings, bake, load_actor, open_backend
+from camoloop.sim import ActorSettings, Frame, ViewSettings, WorldSettings, bake, load_actor, open_backend
+from camoloop.sim.cast import Cast
 from camoloop.sim.settings import MOST_VIEWS
 
 
@@ -23,6 +25,15 @@ def cases(backgrounds: str, seed: int) -> Iterator[tuple[str, Work]]:
             world = WorldSettings(actor=actor, views=ViewSettings(distance_m=distance_m), backgrounds=folder)
             views = map(bake, open_backend(world, people, seed).frames("train", MOST_VIEWS))
             yield f"In {place}, from {distance_m[0]} to {distance_m[1]} m", views.__next__
+    world = WorldSettings(actor=actor, views=ViewSettings(distance_m=(2, 10)), backgrounds=backgrounds)
+    yield "In photos that are read anew, from 2 to 10 m", map(bake, _first_uses(world, people, seed)).__next__
+
+
+def _first_uses(world: WorldSettings, people: Cast, first_seed: int) -> Iterator[Frame]:
+    """Frames whose photo has yet to be decoded, as all are in a large data set."""
+    for seed in itertools.count(first_seed):
+        backend = open_backend(world, people, seed)
+        yield from backend.frames("test", backend.notes["test photos"])
 
 
 def main() -> None:

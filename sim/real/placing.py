@@ -14,6 +14,7 @@ _CANDIDATES = 48
 _KEEP_DISTANCE = 16  # So many candidates share the first distance drawn, which keeps distances even.
 _OTHER_DISTANCE_COST = 0.2
 _TOLERATED_CLUTTER = 0.3
+_TOLERATED_CUT = 0.1
 _LEAST_WIDTH_IN_VIEW = 0.75
 _UNIT_BOX = np.array(list(product([-0.5, 0.5], [-0.5, 0.5], [0, 1])))
 
@@ -21,7 +22,7 @@ _UNIT_BOX = np.array(list(product([-0.5, 0.5], [-0.5, 0.5], [0, 1])))
 def choose_place(
     backdrop: Backdrop, size_m: np.ndarray, settings: WorldSettings, rng: np.random.Generator
 ) -> Pose | None:
-    """A random pose in the vehicle's frame, or None if annotated objects leave no room in view."""
+    """A random pose in the vehicle's frame, or None if the lens and the annotated objects leave no room."""
     camera, views = backdrop.camera, settings.views
     range_m = rng.uniform(*views.distance_m, _CANDIDATES)
     range_m[:_KEEP_DISTANCE] = range_m[0]
@@ -44,10 +45,11 @@ def choose_place(
     cost = (backdrop.clutter_at(feet_m).mean(axis=1) - _TOLERATED_CLUTTER).clip(0)
     cost += 20 * cut_off + 3 * hidden + overlap / 2
     cost[_KEEP_DISTANCE:] += _OTHER_DISTANCE_COST
-    for index in cost.argsort(kind="stable"):
+    is_in_view = (xyxy[:, 2:] > xyxy[:, :2]).all(axis=1) & (hidden <= _MOST_HIDDEN)
+    is_in_view &= cut_off <= cut_off.min() + _TOLERATED_CUT
+    for index in np.flatnonzero(is_in_view)[cost[is_in_view].argsort(kind="stable")]:
         pose = Pose(places_m[index], Pose.at(yaw_rad=yaw_rad[index]).rotation)
-        is_in_view = cut_off[index] <= cut_off.min() + 0.1 and hidden[index] <= _MOST_HIDDEN
-        if is_in_view and backdrop.boxes.has_room_for(pose, size_m):
+        if backdrop.boxes.has_room_for(pose, size_m):
             return pose
     return None
 

@@ -51,7 +51,7 @@ class Stills:
                 return backdrop.draw(model, pose, camera, backdrop.shot.vehicle, self._settings)
             key = keys[rng.integers(len(keys))]
         raise SettingError(
-            f"views.distance_m: in the {split} photos, annotated objects leave the actor no room in view at "
+            f"views.distance_m: the {split} photos leave the actor no room that is in view and free at "
             f"{list(self._settings.views.distance_m)} m; widen that span, or add photos"
         )
 

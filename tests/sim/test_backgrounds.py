@@ -11,12 +11,14 @@ from PIL import ExifTags, Image
 
 from camoloop.errors import InputFileError
 from camoloop.sim import (
+    ActorSettings,
     CameraSettings,
     Texture,
     ViewSettings,
     WorldSettings,
     bake,
     build_car,
+    load_actor,
     open_backend,
     paint_rgb,
 )
@@ -32,11 +34,11 @@ class GreyCar(Rigid):
         return Rigid(self.model.coloured([0.3] * 3))
 
 
-def opened(folder, seed=0, width_px=320, **views):
+def opened(folder, seed=0, width_px=320, cast=None, **views):
     world = WorldSettings(
         camera=CameraSettings(width_px), views=ViewSettings(**views), backgrounds=str(folder)
     )
-    return open_backend(world, GreyCar(CAR), seed)
+    return open_backend(world, cast or GreyCar(CAR), seed)
 
 
 def names(backend, split, most):
@@ -47,6 +49,12 @@ def plain_photo(folder, name="CAM_FRONT.png", colour=(120, 120, 120), size=(320,
     (folder / name).parent.mkdir(parents=True, exist_ok=True)
     Image.new("RGB", size, colour).save(folder / name)
     return folder
+
+
+@pytest.fixture(scope="module")
+def people():
+    pytest.importorskip("anny")
+    return load_actor(ActorSettings(kind="person"))
 
 
 @pytest.fixture(scope="module")
@@ -112,6 +120,22 @@ def test_only_the_actor_and_the_ground_near_it_change(street_photos):
         eye_m = frame.camera.pose.position_m
         ground_m = eye_m - rays * eye_m[2] / rays[:, 2:]
         assert np.linalg.norm(ground_m - frame.actors[0].pose.position_m, axis=1).max() < 4.2
+
+
+def test_a_near_person_is_cut_off_below_the_waist(tmp_path, people):
+    for frame in opened(plain_photo(tmp_path), cast=people, distance_m=(1.2, 3)).frames("train", 16):
+        actor = frame.actors[0]
+        _, top, _, bottom = frame.visible_box(actor)
+        waist_m = actor.pose.to_world(np.array([0, 0, actor.model.mesh.bounds_m[1, 2] / 2]))
+        assert 0 < top < frame.camera.project(waist_m)[1] <= bottom == 180
+
+
+def test_the_ground_is_dark_under_a_person(tmp_path, people):
+    for frame in opened(plain_photo(tmp_path), cast=people, distance_m=(6, 8)).frames("train", 8):
+        rows, columns = np.nonzero((frame.rgb[..., 1] < 105) & (frame.instance_ids == 0))
+        foot_px = frame.camera.project(frame.actors[0].pose.position_m)
+        assert len(rows) >= 10
+        np.testing.assert_allclose([columns.mean(), rows.mean()], foot_px, atol=8)
 
 
 def test_painting_is_exact_and_changes_paint_alone(street_photos):
