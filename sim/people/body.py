@@ -117,7 +117,7 @@ class Bodies:
 
 
 def _fitting_directions() -> dict[str, np.ndarray]:
-    aims = {}
+    aims: dict[str, np.ndarray] = {}
     for side, suffix in zip(SIDES, "lr", strict=True):
         along = roll(side.sign * FITTING_ARM_DEG) @ -UP
         of_side = {"thigh": -UP, "calf": -UP, "upperarm": along, "lowerarm": along, "hand": along}

@@ -52,22 +52,22 @@ class Recording:
     def rest_position(self, joint: int) -> np.ndarray:
         return np.sum([self.joints[each].offset for each in self.lineage(joint)], axis=0)
 
-    def track(self, wanted: list[int]) -> tuple[np.ndarray, np.ndarray]:
-        """Positions (frames, wanted, 3) and rotations (frames, wanted, 3, 3) in the file's world."""
-        frames = len(self.values)
+    def track(self, wanted: list[int], pelvis: int) -> tuple[np.ndarray, np.ndarray]:
+        """Positions (frames, wanted, 3) and rotations (frames, wanted, 3, 3) in the file's world.
+
+        Below the pelvis, bones keep their lengths: exporters disagree on what their position channels mean.
+        """
+        frames, travelling = len(self.values), self.lineage(pelvis)
         positions, rotations = {-1: np.zeros((frames, 3))}, {-1: np.tile(np.eye(3), (frames, 1, 1))}
         for index in sorted({each for joint in wanted for each in self.lineage(joint)}):
             joint = self.joints[index]
             offsets, turns = np.tile(joint.offset, (frames, 1)), rotations[joint.parent]
             for channel, column in joint.columns.items():
-                axis, values = "xyz".index(channel[0]), self.values[:, column]
-                if channel.endswith("position"):
-                    offsets[:, axis] = values
-                else:
-                    turns = (
-                        turns
-                        @ Rotation.from_rotvec(np.outer(np.radians(values), np.eye(3)[axis])).as_matrix()
-                    )
+                values = self.values[:, column]
+                if channel.endswith("rotation"):
+                    turns = turns @ Rotation.from_euler(channel[0], values[:, None], degrees=True).as_matrix()
+                elif index in travelling:
+                    offsets[:, "xyz".index(channel[0])] = values
             positions[index] = (
                 positions[joint.parent] + (rotations[joint.parent] @ offsets[..., None])[..., 0]
             )
@@ -139,10 +139,14 @@ def _take(words: Iterator[str], count: int) -> list[str]:
 
 
 def _numbers(words: list[str], place: str) -> np.ndarray:
-    try:
-        numbers = np.fromiter((float(word.replace(",", ".")) for word in words), float, len(words))
-    except ValueError as error:
-        raise BvhError(f"in {place}, it {str(error)[:80]}; {_EXPORT_AGAIN}") from error
+    numbers = np.fromiter(map(_number, words), float, len(words))
     if not (is_sound := np.abs(numbers) < _LARGEST_NUMBER).all():
         raise BvhError(f"in {place}, '{words[is_sound.argmin()][:40]}' is no usable number; {_EXPORT_AGAIN}")
     return numbers
+
+
+def _number(word: str) -> float:
+    try:
+        return float(word.replace(",", "."))
+    except ValueError:
+        return math.nan

@@ -15,7 +15,7 @@ from ...storage import write_atomically
 from .hair import HAIR_STYLES
 from .template import Cloth, Figure, Template, build_template
 
-FORMAT = 6
+FORMAT = 7
 """Raise this with any change to what ``build_template`` gives."""
 
 _log = logging.getLogger(__name__)

@@ -67,7 +67,7 @@ class Clip:
         place = np.interp(phase * self.cycle_legs, self.travelled_legs, np.arange(len(self.rotations)))
         frame = min(int(place), len(self.rotations) - 2)
         before, after = (Posture(self.rotations[at], self.lifts_legs[at]) for at in (frame, frame + 1))
-        rotations, lift_legs = before.towards(after, place - frame)
+        rotations, lift_legs = before.towards(after, float(place) - frame)
         return Posture(rotations if self.habits is None else self.habits @ rotations, lift_legs)
 
 

@@ -12,6 +12,7 @@ from .looks import Looks
 from .person import FOOTPRINT_M, LAYOUT_ID, Build, Person
 
 _TYPICAL_HEIGHT_M = 1.8
+_RUNNING_M_S = 2.0  # Above this, people run.
 _SUITING_RATIO = 1.2  # A motion suits a speed if it is within this factor of being the nearest one.
 
 
@@ -43,6 +44,9 @@ class People:
 
     def _suiting(self, speed_m_s: float) -> list[Gait | Clip]:
         motions = [each for each in self._motions if each is not GAIT_CYCLES["sneak"]] or self._motions
+        motions = [
+            m for m in motions if (m.speed_m_s > _RUNNING_M_S) == (speed_m_s > _RUNNING_M_S)
+        ] or motions
         misfits = [abs(math.log(each.speed_m_s / speed_m_s)) for each in motions]
         most = min(misfits) + math.log(_SUITING_RATIO)
         return [each for each, misfit in zip(motions, misfits, strict=True) if misfit <= most]

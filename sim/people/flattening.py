@@ -1,4 +1,4 @@
-"""Laying the panels of a garment flat, as rigidly as possible (Liu et al., 2008)."""
+"""Laying the panels of a garment flat, as rigidly as possible."""
 
 import numpy as np
 from scipy import sparse

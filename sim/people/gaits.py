@@ -1,5 +1,6 @@
 """Our own ways of moving. Each foot is planted while it carries weight, and the leg bends to reach it."""
 
+import cmath
 import math
 from dataclasses import dataclass, replace
 
@@ -128,7 +129,7 @@ class Gait:
         )
 
     def at(self, phase: float) -> Posture:
-        left_leads = math.cos(2 * math.pi * (phase + 0.25 - self.stance / 2 + 0.05))
+        left_leads = math.cos(2 * math.pi * (phase + 0.3 - self.stance / 2))  # 1 with that thigh foremost.
         hips_deg, swing_deg = -0.8 * self.twist_deg * left_leads, self.swing_deg * left_leads
         rotations = self.bearing.upper_body(
             self.twist_deg * left_leads, [-swing_deg, swing_deg], yaw(hips_deg)
@@ -140,7 +141,7 @@ class Gait:
             hip = complex(-side.sign * HALF_HIPS_LEGS * math.sin(math.radians(hips_deg)), hips_z - _HEEL.imag)
             self._bend_leg(rotations, side, ankle - hip, toes_up_deg)
             heights.append(_sole_height(ankle, toes_up_deg))
-        return Posture(rotations, max(0.0, round(min(heights), 9)))
+        return Posture(rotations, max(0.0, min(heights)))
 
     def _foot(self, phase: float) -> tuple[complex, float]:
         """The ankle, from the ground under the pelvis, and the foot's angle, ``phase`` after it lands."""
@@ -187,7 +188,7 @@ def _sole_height(ankle: complex, toes_up_deg: float) -> float:
 
 
 def _turn(angle_deg: float) -> complex:
-    return complex(math.cos(math.radians(angle_deg)), math.sin(math.radians(angle_deg)))
+    return cmath.rect(1, math.radians(angle_deg))
 
 
 _WALK = Gait(

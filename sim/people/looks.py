@@ -97,7 +97,7 @@ def _finishes(rng: np.random.Generator, sex: int, traits: dict[str, float]) -> n
         Dye.IRIS: _on_scale(_IRISES, fairness),
         Dye.SHADOW: np.full(3, 0.008),
     }
-    return np.array([Finish(*albedos[dye], gloss=_GLOSS.get(dye, 0.0)) for dye in Dye], np.float32)
+    return np.array([Finish(*albedos[dye])._replace(gloss=_GLOSS.get(dye, 0.0)) for dye in Dye], np.float32)
 
 
 def _on_scale(colours: np.ndarray, place: float) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The adult part of anny's body model, read from the MakeHuman data that anny ships.
 
-Building anny's own model reads every age and detail, and writes a cache of 790 MB. We need a tenth of it.
+Building anny's own model reads every age and detail, which takes most of a minute and a large cache.
 """
 
 import gzip

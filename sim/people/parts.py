@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.spatial import ConvexHull
 
 from ..mesh import triangles_of_grid
-from .skeleton import Bone
+from .skeleton import LEFT_SIDE, RIGHT_SIDE, Bone
 
 
 class Dye(IntEnum):
@@ -44,12 +44,8 @@ class Part(NamedTuple):
 
     def mirrored(self) -> "Part":
         """The right-hand twin of a part on the left."""
-        twins = [Bone[mirrored_name(bone.name)] for bone in Bone]
+        twins = [*range(Bone.HEAD + 1), *RIGHT_SIDE.bones, *LEFT_SIDE.bones]
         return Part(self.points_m * [1, -1, 1], self.faces[:, ::-1], self.weights[:, twins], self.dyes)
-
-
-def mirrored_name(name: str) -> str:
-    return name.replace("LEFT", "RIGHT") if "LEFT" in name else name.replace("RIGHT", "LEFT")
 
 
 def numbered(rings_m: np.ndarray) -> np.ndarray:
@@ -58,7 +54,7 @@ def numbered(rings_m: np.ndarray) -> np.ndarray:
 
 
 def grid_faces(index: np.ndarray) -> np.ndarray:
-    """Triangles between numbered points (rows, columns). Seen from outside, rows go down and columns right."""
+    """Triangles between numbered points (rows, columns). From outside, rows go down and columns right."""
     return triangles_of_grid(index[..., None])[..., 0]
 
 

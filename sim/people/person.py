@@ -1,7 +1,5 @@
 """One dressed person, who can be posed."""
 
-from functools import cached_property
-
 import numpy as np
 
 from ..mesh import ActorModel, Mesh
@@ -17,6 +15,7 @@ LAYOUT_ID = "garments"
 FOOTPRINT_M = 0.6, 0.5
 """Length and width of Euro NCAP's adult."""
 
+_CREASING_PARENTS = [PARENTS[bone] for bone in CREASING_BONES]
 _CREASE_GAIN = 1.1  # How much deeper folds are at a joint that is bent square.
 _SHADED_RELIEF = 2.4  # Real folds are sharper than the mesh can be, so they are lit as if they were deeper.
 _CONTACT_M = 0.04  # Up to this height, a sole darkens the ground beneath it.
@@ -58,7 +57,7 @@ class Build:
         # The middle of a picture, and not its corner, lies on each panel's anchor.
         self._uv[: len(pattern_m)] = pattern_m / np.float32(tile_m) + np.float32(0.5)
 
-    @cached_property
+    @property
     def leg_m(self) -> float:
         return float(np.linalg.norm(self.joints_m[Bone.LEFT_THIGH] - self.joints_m[Bone.LEFT_FOOT]))
 
@@ -105,9 +104,6 @@ class Build:
                     [(front_m, left_m), (back_m, left_m), (back_m, right_m), (front_m, right_m)]
                 )
         return np.reshape(outlines_m, (-1, 4, 2))
-
-
-_CREASING_PARENTS = [PARENTS[bone] for bone in CREASING_BONES]
 
 
 class Person:

@@ -48,7 +48,7 @@ def retarget(recording: Recording) -> Take:
     joints = _find_joints(recording)
     rest = np.array([recording.rest_position(joint) for joint in joints])
     neutral, leg = _neutral_at_rest(rest)
-    positions, rotations = recording.track(joints)
+    positions, rotations = recording.track(joints, joints[Bone.PELVIS])
 
     feet, hips = ([getattr(side, part) for side in SIDES] for part in ("foot", "thigh"))
     up = _nearest_axis((positions[:, Bone.HEAD] - positions[:, feet].mean(axis=1)).mean(axis=0))

@@ -34,6 +34,10 @@ class Side(NamedTuple):
     foot: Bone
 
     @property
+    def bones(self) -> list[Bone]:
+        return self.arm_bones + self.leg_bones
+
+    @property
     def arm_bones(self) -> list[Bone]:
         return [self.arm, self.forearm, self.hand]
 
@@ -77,18 +81,24 @@ class Motion(Protocol):
 
 def pitch(angle_deg: float) -> np.ndarray:
     """The rotation that leans an upright bone forward, and so swings a hanging one back."""
-    cos, sin = math.cos(math.radians(angle_deg)), math.sin(math.radians(angle_deg))
+    cos, sin = _cos_sin(angle_deg)
     return np.array([[cos, 0, sin], [0, 1, 0], [-sin, 0, cos]])
 
 
 def roll(angle_deg: float) -> np.ndarray:
     """The rotation that swings a hanging bone to the left."""
-    return pitch(angle_deg)[[1, 2, 0]][:, [1, 2, 0]]
+    cos, sin = _cos_sin(angle_deg)
+    return np.array([[1, 0, 0], [0, cos, -sin], [0, sin, cos]])
 
 
 def yaw(angle_deg: float) -> np.ndarray:
     """The rotation that turns to the left."""
-    return pitch(angle_deg)[[2, 0, 1]][:, [2, 0, 1]]
+    cos, sin = _cos_sin(angle_deg)
+    return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
+
+
+def _cos_sin(angle_deg: float) -> tuple[float, float]:
+    return math.cos(math.radians(angle_deg)), math.sin(math.radians(angle_deg))
 
 
 def shortest_turn(start: np.ndarray, end: np.ndarray) -> np.ndarray:

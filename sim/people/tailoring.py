@@ -59,7 +59,7 @@ class Outfit(NamedTuple):
 class _Cut(NamedTuple):
     """A panel as a grid of the outfit's points."""
 
-    index: np.ndarray  # (rows, columns)
+    grid: np.ndarray  # (rows, columns)
     anchor: tuple[int, int]
     has_armholes: bool = False
 
@@ -75,7 +75,8 @@ def tailor(body: Body, fit: Fit) -> Outfit:
 
     def add(rings_m: np.ndarray, ring_weights: np.ndarray) -> np.ndarray:
         start = sum(each[..., 0].size for each in points_m)
-        points_m.append(rings_m), weights.append(ring_weights)
+        points_m.append(rings_m)
+        weights.append(ring_weights)
         return numbered(rings_m) + start
 
     sleeves = []
@@ -121,7 +122,8 @@ def _torso(body: Body, trousers_m: np.ndarray, looseness: float) -> np.ndarray:
 
     share = np.linspace(0, 1, _WAIST_ROWS + 1)[:, None, None]
     axis_m = chest_m + share * (UP * hem_z_m - chest_m)
-    taken_in_m = 0.02 * (1 - 0.7 * looseness) * bump(share, 0.55, 0.25)
+    # At the sides and the back, where the outline bridges a hollow.
+    taken_in_m = 0.02 * (1 - 0.7 * looseness) * bump(share, 0.55, 0.25) * ramp(around[:, :1], 0.9, 0.2)
     radii_m = hull.reach_m(axis_m, around) + ease_m + 0.002 * share - taken_in_m
     rings_m = np.concatenate([collar_m, yoke_m, axis_m + around * radii_m])
     smooth_m = gaussian_filter(rings_m, (0.9, 0.7, 0), mode=("nearest", "wrap", "nearest"))
@@ -143,7 +145,7 @@ def _sleeve(body: Body, side: Side, armhole_m: np.ndarray, looseness: float) -> 
     length_m = np.linalg.norm(body.joints_m[side.hand] - shoulder_m) - 0.004
     arm_m = (body.points_m[body.region(*side.arm_bones)] - shoulder_m) @ frame
     around = np.roll(circle(len(armhole_m)), side.sign * len(armhole_m) // 4, axis=0)
-    depths_m = np.append(np.linspace(0.135, length_m - 0.035, _SLEEVE_ROWS - 2), length_m - [0.027, 0])
+    depths_m = np.append(np.linspace(0.135, length_m - 0.035, _SLEEVE_ROWS - 2), [length_m - 0.027, length_m])
     centres_m, radii_m = _sections(arm_m, -depths_m, around, 0.02)
     full_m = np.maximum(radii_m + 0.005 + 0.011 * looseness, 0.034 + 0.014 * looseness)
     radii_m = np.concatenate([full_m[:-3], (full_m[-3:-2] + radii_m[-1]) / 2 + 0.004, radii_m[-2:] + 0.004])
@@ -255,9 +257,9 @@ def _cuts(torso: np.ndarray, sleeves: list[np.ndarray], legs: list[np.ndarray]) 
 
 def _sew(cuts: list[_Cut]) -> tuple[np.ndarray, list[Panel]]:
     faces, panels = np.zeros((0, 3), int), []
-    for index, (row, column), has_armholes in cuts:
-        own = numbered(index[..., None])
-        is_cloth = np.ones(np.subtract(index.shape, 1), bool)
+    for grid, (row, column), has_armholes in cuts:
+        own = numbered(grid[..., None])
+        is_cloth = np.ones(np.subtract(grid.shape, 1), bool)
         if has_armholes:
             rows, half = slice(_ARMPIT_ROW - _ARMHOLE_ROWS, _ARMPIT_ROW), _ARMHOLE_COLUMNS // 2
             is_cloth[rows, :half] = is_cloth[rows, -half:] = False
@@ -265,7 +267,7 @@ def _sew(cuts: list[_Cut]) -> tuple[np.ndarray, list[Panel]]:
         used, renumbered = np.unique(corners, return_inverse=True)
         anchor, below = np.searchsorted(used, own[[row, -4], column])
         panels.append(Panel(len(faces) + np.arange(len(corners)), renumbered.reshape(-1, 3), anchor, below))
-        faces = np.vstack([faces, index.ravel()[corners]])
+        faces = np.vstack([faces, grid.ravel()[corners]])
     return faces, panels
 
 
