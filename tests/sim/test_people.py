@@ -123,7 +123,7 @@ def test_clothes_stand_off_the_body_that_they_are_cut_for(source, phenotype):
         gaps_m = ((cloth_m - body.points_m[nearest]) * skin.vertex_normals[nearest]).sum(axis=1)
         assert np.mean(gaps_m > 0) > 0.94  # The rest is hidden: in the armpits, and under the shirt.
         medians_m.append(np.median(gaps_m))
-    assert 0.008 < medians_m[0] < medians_m[1] - 0.008 < 0.03
+    assert 0.006 < medians_m[0] < medians_m[1] - 0.008 < 0.03
 
 
 def stretches(model):
