@@ -6,7 +6,7 @@ CONDA ?= micromamba
 MMDETECTION ?= $(CURDIR)/.venv-mmdetection
 PYTORCH3D ?= .venv-pytorch3d
 
-.PHONY: demo test test-slow test-mmdetection test-pytorch3d lint setup
+.PHONY: demo test test-slow test-mmdetection test-pytorch3d test-numpy2 lint setup
 
 demo: $(INSTALLED)
 	$(BIN)/camoloop run demo
@@ -22,6 +22,11 @@ test-mmdetection: $(MMDETECTION)/.installed
 
 test-pytorch3d: $(PYTORCH3D)/.installed
 	$(PYTORCH3D)/bin/pytest -m pytorch3d tests/sim/test_pytorch3d.py
+
+# The nuScenes devkit holds the main environment to NumPy 1.
+test-numpy2: $(PYTORCH3D)/.installed
+	$(PYTORCH3D)/bin/pytest -k 'not nuscenes' tests/attack tests/envs tests/evaluation tests/scenarios \
+		$(addprefix tests/sim/test_,backgrounds.py datasets.py motions.py people.py street.py vehicles.py)
 
 # The package is the repository root, so mypy needs a link with the package's name.
 lint: $(INSTALLED)

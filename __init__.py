@@ -1,4 +1,4 @@
-"""Test whether a painted car fools a detector, and whether the car behind it then crashes."""
+"""Test whether a painted car or a printed shirt fools a detector, and whether its car then crashes."""
 
 import os
 

@@ -33,6 +33,7 @@ def import_extra(name: str) -> ModuleType:
         os.environ.setdefault(key, value)
     # Ultralytics' Image.open installs a package when it meets a damaged file.
     open_image, threads, had_limit = Image.open, cv2.getNumThreads(), "OMP_NUM_THREADS" in os.environ
+    most_pixels = Image.MAX_IMAGE_PIXELS  # The nuScenes devkit lifts this guard against huge pictures.
     try:
         with np.printoptions():
             return import_module(name)
@@ -40,7 +41,7 @@ def import_extra(name: str) -> ModuleType:
         user, remedy = _NEEDS[library]
         raise MissingExtraError(f"{user} needs {library} ({first_line(error)}); {remedy}") from error
     finally:
-        Image.open = open_image
+        Image.open, Image.MAX_IMAGE_PIXELS = open_image, most_pixels
         cv2.setNumThreads(threads)
         if not had_limit:
             os.environ.pop("OMP_NUM_THREADS", None)

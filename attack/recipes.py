@@ -68,7 +68,8 @@ RECIPES = {
         texture_px=128,
         scales=4,
         smoothness=1.0,
-        augmentations=("light",),
+        augmentations=("light", "colour", "camera"),
+        feature_mixing=0.16,
         paste_weight=0.25,
     ),
 }

@@ -12,7 +12,7 @@ _SCENARIO_COMMANDS = {
     "run": "run every stage that a scenario has",
     "attack": "optimise a texture, and score it on unseen views",
     "evaluate": "score detectors and textures on unseen views or labelled photos, beside the controls",
-    "drive": "drive towards the vehicle in each texture, plain paint and noise",
+    "drive": "drive towards the actor in each texture, clean and in noise",
 }
 
 
@@ -47,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="camoloop",
-        description="Test whether a painted car fools your detector, and whether the car behind it crashes.",
+        description="Test whether a painted car or a printed shirt fools your detector into a crash.",
         epilog="Start with: camoloop run demo",
     )
     parser.add_argument("--version", action="version", version=f"camoloop {__version__}")

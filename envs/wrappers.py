@@ -29,5 +29,5 @@ class PaintActor(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstructor
 
     def _painted(self) -> np.ndarray:
         frame = cast(DrivingEnv, self.unwrapped).frame
-        self._texture.check_fits(frame.actors[0].model)
-        return paint_rgb(bake(frame, self._texture.origin.tile_m), self._mipmap)
+        self._texture.check_fits(model := frame.actors[0].model)
+        return paint_rgb(bake(frame, self._texture.repeat_m(model)), self._mipmap)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import torch
@@ -40,22 +40,22 @@ def view_samples(
 ) -> Iterator[Sample]:
     """Each frame of the test split is rendered and baked once, for all conditions and detectors."""
     mipmaps = {each.name: MipMap(each.texture.to_tensor()) for each in conditions if each.texture}
-    tiles_m = {None, *(each.texture.origin.tile_m for each in conditions if each.texture)}
 
-    def picture(frame: Frame, baked: dict[float | None, View], condition: Condition) -> np.ndarray:
+    def picture(frame: Frame, baked: Callable[..., View], condition: Condition) -> np.ndarray:
         if condition.texture is None:
             return frame.rgb
-        condition.texture.check_fits(frame.actors[0].model, f"texture '{condition.name}'")
-        return paint_rgb(baked[condition.texture.origin.tile_m], mipmaps[condition.name])
+        condition.texture.check_fits(model := frame.actors[0].model, f"texture '{condition.name}'")
+        return paint_rgb(baked(condition.texture.repeat_m(model)), mipmaps[condition.name])
 
     for frame in source.frames("test", views):
-        baked, model = {tile_m: bake(frame, tile_m) for tile_m in tiles_m}, frame.actors[0].model
-        if baked[None].box_xyxy.any():  # An actor that is out of sight has not been missed.
-            actor = Objects.of([(baked[None].box_xyxy.tolist(), model.category, False)])
-            objects, facets = actor + bystanders.of(frame), [_facets_of(frame)]
+        baked, model = cache(partial(bake, frame)), frame.actors[0].model
+        if xyxy := frame.visible_box(frame.actors[0]):  # An actor that is out of sight has not been missed.
+            objects = Objects.of([(xyxy, model.category, False)]) + bystanders.of(frame)
             # Every other person is a known bystander, so any further box of theirs is a false one.
             labelled = [model.category] if model.tile_m else None
-            yield Sample(partial(picture, frame, baked), objects, model.category, facets, labelled)
+            yield Sample(
+                partial(picture, frame, baked), objects, model.category, [_facets_of(frame)], labelled
+            )
 
 
 def photo_samples(sets: Sequence[PhotoSet], category: str, patch_size: float) -> Iterator[Sample]:

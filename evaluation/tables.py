@@ -131,7 +131,7 @@ def cell(row: Row, key: str) -> Cell:
 def _table(title: str, columns: Mapping[str, str], rows: Sequence[Row]) -> Table:
     keys = [key for key in columns if any(key in row for row in rows)]
     cells = [[Cell(row["condition"], _role(row)), *(cell(row, key) for key in keys)] for row in rows]
-    return Table(title, ["Paint", *(columns[key].format_map(rows[0]) for key in keys)], cells)
+    return Table(title, ["Condition", *(columns[key].format_map(rows[0]) for key in keys)], cells)
 
 
 def _matrix(rows: Sequence[Row], detectors: Sequence[str]) -> Table:
@@ -155,7 +155,7 @@ def _matrix(rows: Sequence[Row], detectors: Sequence[str]) -> Table:
     legend = " (* surrogate)" if any(row["detector_role"] == "surrogate" for row in rows) else ""
     return Table(
         f"{title.format_map(rows[0])}, by detector{legend}",
-        ["Paint", *detectors],
+        ["Condition", *detectors],
         lines,
     )
 

@@ -3,7 +3,8 @@
 import platform
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib import import_module
+from functools import partial
+from importlib import import_module, metadata
 from importlib.util import find_spec
 
 from .. import __version__
@@ -25,6 +26,8 @@ def diagnose() -> list[Finding]:
         "device": _device,
         "renderer": _renderer,
         "PyTorch3D": _pytorch3d,
+        "people": partial(_extra, "anny", "anny"),
+        "nuScenes": partial(_extra, "nuscenes", "nuscenes-devkit"),
         "video": _video,
         "default weights": _default_weights,
     }
@@ -67,6 +70,18 @@ def _pytorch3d() -> str:
         if find_spec("pytorch3d"):  # It is there but does not load, as after an upgrade of torch.
             raise
         return "not installed; only renderer=pytorch3d needs it: see docs/pytorch3d.md"
+
+
+def _extra(module: str, distribution: str) -> str:
+    from ..extras import import_extra
+
+    try:
+        import_extra(module)
+    except MissingExtraError as error:
+        if find_spec(module):
+            raise
+        return f"not installed; {error}"
+    return f"{distribution} {metadata.version(distribution)}"
 
 
 def _video() -> str:

@@ -93,6 +93,15 @@ class Texture:
     def save(self, path: PathLike) -> None:
         write_atomically(path, self.to_png())
 
+    def repeat_m(self, model: ActorModel) -> tuple[float, float] | None:
+        """Width and height of one repeat on a model, for ``bake``; None if it lies in the model's UV layout.
+
+        On cloth a picture keeps its shape. On a vehicle, a pattern is square.
+        """
+        if (width_m := self.origin.tile_m or model.tile_m) is None:
+            return None
+        return width_m, width_m * (self.rgb.shape[0] / self.rgb.shape[1] if model.tile_m else 1)
+
     def check_fits(self, model: ActorModel, name: str = "the texture") -> None:
         """Refuse a texture that was made for another layout. Patterns fit any, and cloth takes any."""
         made_for = None if self.origin.tile_m or model.tile_m else self.origin.layout_id

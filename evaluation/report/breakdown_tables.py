@@ -75,7 +75,7 @@ def readings_table(rows: Sequence[Row]) -> Table:
         line = cells.setdefault(row["condition"], [Cell(row["condition"])])
         line.append(Cell(f"{row['reads_as'] or 'no box'} {share.text}", share.note))
     lines = [(line + [Cell("")] * _MOST_CLASSES)[: 1 + _MOST_CLASSES] for line in cells.values()]
-    return Table("What it read as", ["Paint", "Most often", *["Then"] * (_MOST_CLASSES - 1)], lines)
+    return Table("What it read as", ["Condition", "Most often", *["Then"] * (_MOST_CLASSES - 1)], lines)
 
 
 def _distinct(rows: Sequence[Row], key: str) -> list:

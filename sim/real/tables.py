@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from ...checks import suggestion
@@ -76,7 +75,7 @@ class Tables:
         self.root, self._version = root, _choose_version(root, version)
         files = sorted((root / self._version).glob("*.json"))
         stamp = tuple((file.name, file.stat().st_mtime_ns) for file in files if file.exists())
-        _import_devkit()
+        import_extra("nuscenes")
         with self._reading():
             self._devkit = _load(root.resolve(), self._version, stamp)
             self._index()
@@ -182,18 +181,10 @@ class Tables:
             ) from error
 
 
-def _import_devkit() -> Any:
-    most_pixels = Image.MAX_IMAGE_PIXELS  # The devkit lifts Pillow's guard against huge pictures.
-    try:
-        return import_extra("nuscenes")
-    finally:
-        Image.MAX_IMAGE_PIXELS = most_pixels
-
-
 @lru_cache(maxsize=1)
 def _load(root: Path, version: str, stamp: object) -> Any:
     """The full tables take long to load, so the latest are kept until their files' ``stamp`` changes."""
-    return _import_devkit().NuScenes(version, str(root), verbose=False)
+    return import_extra("nuscenes").NuScenes(version, str(root), verbose=False)
 
 
 def _names_in(folder: Path) -> set[str]:

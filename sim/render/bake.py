@@ -40,10 +40,11 @@ class View:
         return sum(getattr(self, field.name).nbytes for field in fields(self))
 
 
-def bake(frame: Frame, tile_m: float | None = None) -> View:
+def bake(frame: Frame, tile_m: float | tuple[float, float] | None = None) -> View:
     """Find the texture coordinates and the light of each paintable pixel of the frame's first actor.
 
-    With ``tile_m``, the view takes a pattern that repeats at this distance, and not the actor's UV layout.
+    With ``tile_m``, the view takes a pattern that repeats at this distance, or at these across and down,
+    and not the actor's UV layout.
     """
     actor = frame.actors[0]
     left, top, right, bottom = box = frame.visible_box(actor) or (0, 0, 0, 0)
@@ -58,7 +59,7 @@ def bake(frame: Frame, tile_m: float | None = None) -> View:
             fragments.face_index,
             frame.instance_ids[top:bottom, left:right] == actor.instance_id,
             actor.model.mesh.corners_m,
-            actor.model.uv if tile_m is None else actor.model.pattern_m / np.float32(tile_m),
+            actor.model.uv if tile_m is None else actor.model.pattern_m / np.array(tile_m, np.float32),
             actor.model.paintable,
             as_vector(camera.pose.position_m),
             camera.ray_from_pixel,

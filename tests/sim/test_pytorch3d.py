@@ -184,6 +184,16 @@ def test_same_pictures_and_gradients_in_the_street(model, device, devices_used):
     assert_same_pictures_and_gradients(frames, expected, device)
 
 
+def test_same_pictures_and_gradients_of_people_in_photos(data, device, devices_used):
+    people = load_scenario("clothing", [f"backgrounds={data('nuscenes/images_only')}", f"device={device}"])
+    frames, expected = (
+        list(open_backend(replace(people.world, renderer=name)).frames("test", 3))
+        for name in ("pytorch3d", "numba")
+    )
+    assert set(devices_used) == {device}
+    assert_same_pictures_and_gradients(frames, expected, device)
+
+
 def test_same_pictures_and_gradients_on_recorded_frames(data, etron, device, devices_used):
     theirs, ours = (
         DasFrames(data("das/fca/carla_dataset"), etron, 0, name, device) for name in ("pytorch3d", "numba")

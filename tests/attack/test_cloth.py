@@ -70,6 +70,20 @@ def test_matched_renders_differ_in_garment_pixels_only(source):
         assert 0.55 < is_changed.sum() / (frame.instance_ids != 0).sum() < 0.95
 
 
+def test_a_picture_keeps_its_shape_on_cloth(source):
+    """Two copies of a square, one above the other, are the same print as the square."""
+    frame, square = next(source.frames("train", 1)), Texture.noise(4, np.random.default_rng(0))
+    square = Texture(square.rgb.repeat(32, axis=0).repeat(32, axis=1))
+    tall = Texture(np.vstack([square.rgb] * 2))
+    assert tall.repeat_m(frame.actors[0].model) == (0.45, 0.9)
+    one, other = (
+        paint_rgb(bake(frame, t.repeat_m(frame.actors[0].model)), t.to_tensor()) for t in (square, tall)
+    )
+    on_person = frame.instance_ids != 0
+    assert np.abs(one.astype(int) - other)[on_person].mean() < 3
+    assert np.abs(paint_rgb(bake(frame), tall.to_tensor()).astype(int) - one)[on_person].mean() > 10
+
+
 def test_a_pasted_view_shows_what_the_photo_evaluation_pastes(monkeypatch):
     monkeypatch.setattr("camoloop.attack.pasted._PATCH_SIZES", (0.2, 0.2))
     photos = photo_set(
