@@ -1,0 +1,1 @@
+"""Defences that clean a picture before any detector sees it."""
