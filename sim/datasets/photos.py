@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InputFileError
-from ..images import open_turned_image
+from ..images import LYING, open_turned_image
 
 _READ_AT_ONCE = 8
 
@@ -73,7 +73,7 @@ class PhotoFile:
         image, orientation = open_turned_image(self.path, "data")
         xyxy = self.objects.xyxy * (image.size * 2 if self.is_normalised else 1)
         if self.size_wh not in (None, image.size):
-            if orientation not in (5, 6, 7, 8) or self.size_wh != image.size[::-1]:
+            if orientation not in LYING or self.size_wh != image.size[::-1]:
                 raise InputFileError(
                     f"data: {self.path} is {image.width} x {image.height} px, but its labels are for "
                     + " x ".join(map(str, self.size_wh or ()))

@@ -36,7 +36,7 @@ class Backdrop:
 
     @classmethod
     def read(cls, shot: Shot, width_px: int) -> Backdrop:
-        photo = np.asarray(open_image(shot.path, ROLE).convert("RGB"))
+        photo = np.asarray(open_image(shot.path, ROLE, width_px).convert("RGB"))
         camera = scaled_to_width(_fitted(shot.camera, photo.shape[1], photo.shape[0]), width_px)
         return cls(shot, _resized(photo, camera), camera)
 
