@@ -10,4 +10,5 @@ from .results import Detections as Detections
 from .results import Labels as Labels
 from .results import Latency as Latency
 from .settings import DetectorSettings as DetectorSettings
+from .training import Trainee as Trainee
 from .white_box import WhiteBox as WhiteBox

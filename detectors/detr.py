@@ -1,7 +1,7 @@
 """DETR and its relatives, from the Transformers library."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -51,6 +51,9 @@ class DetrDetector(WhiteBox):
             return Letterbox.stretched(source_hw, input_hw, scaler="antialiased")
         scale = min(self.size_px / max(source_hw), self._shortest_px / min(source_hw))
         return Letterbox.by_scale(source_hw, scale, scaler="antialiased")
+
+    def backbone_parameters(self) -> Iterable[nn.Parameter]:
+        return self.model.get_submodule("model.backbone").parameters()
 
     def _predict(self, network: nn.Module, given: Input, confidence: float = 0.0) -> Any:
         return network(pixel_values=((given.batch - self._mean) / self._spread).to(given.batch.dtype))

@@ -1,6 +1,6 @@
 """Models of MMDetection 3, from a config and a checkpoint."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -71,6 +71,9 @@ class MMDetectionDetector(WhiteBox):
         level = self._pad.get("pad_val", 0)
         level = level["img"] if isinstance(level, dict) else level
         return replace(letterbox, padding_level=int(level[0] if isinstance(level, Sequence) else level))
+
+    def backbone_parameters(self) -> Iterable[nn.Parameter]:
+        return self.model.get_submodule("backbone").parameters()
 
     def _freeze(self, dtype: torch.dtype) -> nn.Module:
         network: Any = frozen_copy(self.model, dtype, fold=False)  # A config may put norms first.

@@ -1,7 +1,7 @@
 """Faster R-CNN, Mask R-CNN, SSD and RetinaNet from torchvision."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -72,6 +72,16 @@ class TorchvisionDetector(WhiteBox):
             return Letterbox.stretched(source_hw, self._fixed_hw, scaler="floats")
         scale = min(self.size_px / max(source_hw), self._shortest_px / min(source_hw))
         return Letterbox.by_scale(source_hw, scale, 32, math.floor, is_centred=False, scaler="floats")
+
+    def backbone_parameters(self) -> Iterable[nn.Parameter]:
+        """The classifier that the detector was built on, without the pyramid or SSD's added layers."""
+        backbone: Any = self.model.backbone
+        if not isinstance(self.model, SSD):
+            return backbone.body.parameters()
+        if not hasattr(backbone, "scale_weight"):
+            return backbone.features.parameters()
+        # VGG's fifth stage is kept with the added layers.
+        return [backbone.scale_weight, *backbone.features.parameters(), *backbone.extra[0][:-1].parameters()]
 
     def _freeze(self, dtype: torch.dtype) -> nn.Module:
         network: Any = frozen_copy(self.model, dtype)

@@ -1,6 +1,6 @@
 """Detection checkpoints of the Ultralytics library: YOLOv3u, v5u, v8 and later, and RT-DETR."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -17,7 +17,7 @@ from .results import Candidates, Labels
 from .selection import MOST_DETECTIONS, Boxes, best_class, best_pairs, suppressed
 from .settings import DetectorSettings
 from .white_box import Input, WhiteBox
-from .yolov5 import PADDING_LEVEL
+from .yolov5 import PADDING_LEVEL, yaml_backbone
 
 _NMS_IOU = 0.7
 _RENAMED = {
@@ -58,6 +58,9 @@ class UltralyticsDetector(WhiteBox):
             return Letterbox.stretched(source_hw, (side_px, side_px))
         scale = self.size_px / max(source_hw)
         return Letterbox.by_scale(source_hw, scale, self._stride_px, padding_level=PADDING_LEVEL)
+
+    def backbone_parameters(self) -> Iterable[nn.Parameter]:
+        return yaml_backbone(self.model).parameters()
 
     def _predict(self, network: nn.Module, given: Input, confidence: float = 0.0) -> Any:
         return network(given.batch)

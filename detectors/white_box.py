@@ -1,9 +1,12 @@
 """Detectors whose gradients, training loss and features can be reached."""
 
+from __future__ import annotations
+
+import copy
 import hashlib
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -15,6 +18,7 @@ from torch import Tensor, nn
 from ..errors import SettingError
 from .base import Detector
 from .devices import pick_dtype
+from .features import level_names, maps_of, watching
 from .freezing import frozen_copy
 from .letterbox import Letterbox
 from .results import Candidates, Detections, Labels
@@ -52,15 +56,39 @@ class WhiteBox(Detector):
             digest.update(tensor.float().cpu().numpy().tobytes())
         return digest.hexdigest()
 
+    @cached_property
+    @torch.no_grad()
+    def feature_levels(self) -> list[str]:
+        """A name for each feature map, from its stride: ``p3`` for 8 pixels, ``p4`` for 16, and so on."""
+        batch = self.blank_batch()
+        return level_names(self.feature_maps(batch), self.letterbox(batch.shape[2:]).input_hw[1])
+
+    def blank_batch(self) -> Tensor:
+        """One grey picture, with which to find out how the network is wired."""
+        return torch.full((1, 3, self.size_px, self.size_px), 0.5, device=self.device)
+
+    def copy(self, name: str) -> WhiteBox:
+        """A detector like this one that shares no weights with it."""
+        twin = copy.copy(self)
+        twin.name, twin.model = name, copy.deepcopy(self.model)
+        twin.forget_weights()
+        return twin
+
+    def forget_weights(self, except_at: torch.dtype | None = None) -> None:
+        """Drop all that was derived from the model's weights, except for the network at one precision."""
+        kept = except_at and self._supported(except_at)
+        self._networks = {dtype: network for dtype, network in self._networks.items() if dtype == kept}
+        vars(self).pop("weights_sha256", None)
+
     def dtype_for(self, precision: str) -> torch.dtype:
         """The type in which the network runs for a value of ``attack.precision``."""
-        return pick_dtype(precision, self.device) if self.lower_precision else torch.float32
+        return self._supported(pick_dtype(precision, self.device))
 
     def network(self, dtype: torch.dtype = torch.float32) -> nn.Module:
         """The frozen copy of ``model`` that runs at this precision."""
-        dtype = dtype if self.lower_precision == "cast" else torch.float32
+        dtype = self._supported(dtype)
         if dtype not in self._networks:
-            self._networks[dtype] = self._freeze(dtype)
+            self._networks[dtype] = self._freeze(self._stored_as(dtype))
         return self._networks[dtype]
 
     def candidates(
@@ -81,20 +109,25 @@ class WhiteBox(Detector):
         with self._running(dtype) as network:
             return self._loss(network, given, replace(labels, xyxy=given.letterbox.to_input(labels.xyxy)))
 
-    def feature_maps(self, batch: Tensor) -> list[Tensor]:
-        """The maps (pictures, channels, rows, columns) that the head reads. Each spans the padded input."""
-        with self.recording_features() as maps:
-            self._infer(self._input(batch, torch.float32), 1.0)
-        return maps
+    def feature_maps(self, batch: Tensor, dtype: torch.dtype = torch.float32) -> list[Tensor]:
+        """The maps (pictures, channels, rows, columns) that the head reads, finest first, with gradients.
+
+        Each spans the padded input. The head is not run.
+        """
+        given = self._input(batch, dtype)
+        with self._running(dtype) as network:
+            return maps_of(self._feature_layers(network), lambda: self._predict(network, given, 1.0))
 
     @contextmanager
-    def recording_features(self) -> Iterator[list[Tensor]]:
-        """Collect the feature maps of the float32 calls that are made inside."""
+    def recording_features(self, dtype: torch.dtype = torch.float32) -> Iterator[list[Tensor]]:
+        """Collect the feature maps of the calls at this precision that are made inside, call after call."""
         maps: list[Tensor] = []
-        with ExitStack() as hooks:
-            for layer in self._feature_layers(self.network()):
-                hooks.enter_context(layer.register_forward_hook(lambda *call: maps.extend(_maps_in(call[2]))))
+        with watching(self._feature_layers(self.network(dtype)), maps.extend):
             yield maps
+
+    @abstractmethod
+    def backbone_parameters(self) -> Iterable[nn.Parameter]:
+        """Those of ``model`` that its own library counts as the backbone's."""
 
     @abstractmethod
     def letterbox(self, source_hw: tuple[int, ...]) -> Letterbox:
@@ -118,10 +151,17 @@ class WhiteBox(Detector):
 
     @abstractmethod
     def _feature_layers(self, network: nn.Module) -> Sequence[nn.Module]:
-        """The layers whose outputs are the feature maps."""
+        """The layers whose outputs are the feature maps, finest first."""
 
     def _freeze(self, dtype: torch.dtype) -> nn.Module:
         return frozen_copy(self.model, dtype)
+
+    def _supported(self, dtype: torch.dtype) -> torch.dtype:
+        return dtype if self.lower_precision else torch.float32
+
+    def _stored_as(self, dtype: torch.dtype) -> torch.dtype:
+        """The type of the weights and the input, when the network runs at this precision."""
+        return dtype if self.lower_precision == "cast" else torch.float32
 
     def _preprocess(self, pictures: Sequence[np.ndarray]) -> Input:
         letterbox = self.letterbox(pictures[0].shape[:2])
@@ -136,7 +176,7 @@ class WhiteBox(Detector):
 
     def _input(self, batch: Tensor, dtype: torch.dtype) -> Input:
         letterbox = self.letterbox((batch.shape[2], batch.shape[3]))
-        batch = letterbox(batch).to(dtype if self.lower_precision == "cast" else torch.float32)
+        batch = letterbox(batch).to(self._stored_as(dtype))
         return Input(batch.contiguous(memory_format=torch.channels_last), letterbox)
 
     @contextmanager
@@ -155,12 +195,3 @@ def with_gradients(detector: Detector) -> WhiteBox:
             "attack another detector and score this one through evaluate.detectors, or set attack.recipe=er"
         )
     return detector
-
-
-def _maps_in(output: Any) -> Iterator[Tensor]:
-    if isinstance(output, Tensor):
-        if output.ndim == 4 and output.is_floating_point():
-            yield output
-    elif isinstance(output, dict | list | tuple):
-        for part in output.values() if isinstance(output, dict) else output:
-            yield from _maps_in(part)

@@ -1,7 +1,7 @@
 """Anchor-based YOLOv5 (release 6.0 and later)."""
 
-from collections.abc import Sequence
-from typing import cast
+from collections.abc import Iterable, Sequence
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -42,6 +42,9 @@ class YoloV5Detector(WhiteBox):
     def letterbox(self, source_hw: tuple[int, ...]) -> Letterbox:
         scale = self.size_px / max(source_hw)
         return Letterbox.by_scale(source_hw, scale, max(self._strides_px), padding_level=PADDING_LEVEL)
+
+    def backbone_parameters(self) -> Iterable[nn.Parameter]:
+        return yaml_backbone(self.model).parameters()
 
     def _predict(self, network: nn.Module, given: Input, confidence: float) -> list[Tensor]:
         return network(given.batch)
@@ -102,6 +105,11 @@ class YoloV5Detector(WhiteBox):
                 letterbox.input_hw, self._strides_px, self._anchors_px
             )
         return self._grids[letterbox.input_hw]
+
+
+def yaml_backbone(model: Any) -> nn.Module:
+    """The layers that a YOLO's YAML file lists as its backbone."""
+    return model.model[: len(model.yaml["backbone"])]
 
 
 def _objectness(output: Head) -> Tensor:
