@@ -5,3 +5,4 @@ from .replay import NuScenesEnv as NuScenesEnv
 from .settings import DriverSettings as DriverSettings
 from .settings import DriveSettings as DriveSettings
 from .wrappers import PaintActor as PaintActor
+from .wrappers import Purify as Purify

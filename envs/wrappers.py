@@ -1,5 +1,6 @@
 """Wrappers that change what the camera delivers."""
 
+from collections.abc import Callable
 from typing import Any, cast
 
 import gymnasium
@@ -31,3 +32,21 @@ class PaintActor(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstructor
         frame = cast(DrivingEnv, self.unwrapped).frame
         self._texture.check_fits(model := frame.actors[0].model)
         return paint_rgb(bake(frame, self._texture.repeat_m(model)), self._mipmap)
+
+
+class Purify(gymnasium.ObservationWrapper, gymnasium.utils.RecordConstructorArgs):
+    """Pass the camera's picture through a purifier, or any function that keeps its shape and type.
+
+    ``render`` still shows the picture as the camera took it.
+    """
+
+    def __init__(
+        self, env: gymnasium.Env[Observation, np.ndarray], purifier: Callable[[np.ndarray], np.ndarray]
+    ) -> None:
+        # A purifier may hold a large network.
+        gymnasium.utils.RecordConstructorArgs.__init__(self, purifier=purifier, _disable_deepcopy=True)
+        gymnasium.ObservationWrapper.__init__(self, env)
+        self._purifier = purifier
+
+    def observation(self, observation: Observation) -> Observation:
+        return {**observation, "camera": self._purifier(observation["camera"])}

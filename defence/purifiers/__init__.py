@@ -1,1 +1,6 @@
 """Defences that clean a picture before any detector sees it."""
+
+import lazy_loader
+
+# The names in __init__.pyi load on first use, so that settings can be checked without importing torch.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
