@@ -9,6 +9,7 @@ from .results import Candidates as Candidates
 from .results import Detections as Detections
 from .results import Labels as Labels
 from .results import Latency as Latency
+from .saving import weight_files as weight_files
 from .settings import DetectorSettings as DetectorSettings
 from .training import Trainee as Trainee
 from .white_box import WhiteBox as WhiteBox

@@ -7,9 +7,8 @@ class in a checkpoint is read as an inert stand-in, and layers are given their r
 from __future__ import annotations
 
 import re
-import sys
 import zipfile
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,6 +20,8 @@ from torch.torch_version import TorchVersion
 
 from ..errors import InputFileError, WeightsUnavailableError
 from ..storage import PathLike, existing_file, write_atomically
+from .descriptions import Description
+from .stand_ins import Layers, StandIn, UnsupportedLayerError, from_tree, revived
 
 _EXPECTED = re.compile(
     r"(torch\.nn|torch\.optim|models|ultralytics|mmengine|mmdet|numpy|pathlib|argparse)\.[\w.]+"
@@ -28,29 +29,20 @@ _EXPECTED = re.compile(
 )
 """What training leaves in a checkpoint. A file that names anything else is refused."""
 
-Layers = Callable[[str], type[nn.Module] | None]
-"""From the dotted name in a checkpoint to a layer's class, if it is one that a family knows."""
-
-
-class _StandIn:
-    dotted_name: str
-
-    def __init__(self, *_: Any) -> None: ...
-
-    def __setstate__(self, state: Any) -> None:
-        self.state = state
-
 
 @dataclass(frozen=True)
 class Checkpoint:
     path: Path
     content: Any
+    description: Description | None = None  # Only in the files that camoloop writes after training.
 
     @classmethod
     def read(cls, path: Path) -> Checkpoint:
         try:
             if path.suffix.lower() == ".safetensors":
-                return cls(path, safetensors.torch.load_file(path))
+                with safetensors.safe_open(path, "pt") as file:
+                    description = Description.from_metadata(file.metadata(), path)
+                return cls(path, safetensors.torch.load_file(path), description)
             return cls(path, _unpickle(path))
         except WeightsUnavailableError:
             raise
@@ -67,10 +59,19 @@ class Checkpoint:
         return getattr(self._pickled_model, "dotted_name", None)
 
     def model(self, layers: Layers) -> Any:
-        """The pickled model, in float32 and in evaluation mode."""
-        if self.model_class is None:
+        """The pickled or described model, in float32 and in evaluation mode."""
+        if not self.description and self.model_class is None:
             raise WeightsUnavailableError(f"detector.weights: {self.path} holds no model of this family")
-        return self._revived(self._pickled_model, layers, {}).float().eval()
+        tree = self.description and self.description.model["layers"]
+        try:
+            model = revived(from_tree(tree, self.content) if tree else self._pickled_model, layers)
+        except UnsupportedLayerError as error:
+            raise WeightsUnavailableError(
+                f"detector.weights: {self.path} has a layer that is not supported: {error}"
+            ) from error
+        if tree:
+            self.load_into(model)  # No tensor may be left over.
+        return model.float().eval()
 
     @property
     def tensors(self) -> dict[str, Tensor]:
@@ -100,41 +101,18 @@ class Checkpoint:
             self.content.get("ema") or self.content.get("model") if isinstance(self.content, dict) else None
         )
 
-    def _revived(self, stand_in: _StandIn, layers: Layers, done: dict[int, nn.Module]) -> nn.Module:
-        if id(stand_in) not in done:
-            kind = layers(stand_in.dotted_name) or layer_within("torch.nn.modules.", stand_in.dotted_name)
-            if kind is None:
-                raise WeightsUnavailableError(
-                    f"detector.weights: {self.path} has a layer that is not supported: {stand_in.dotted_name}"
-                )
-            state = {key: value for key, value in stand_in.state.items() if not isinstance(value, _StandIn)}
-            state["_modules"] = {
-                name: child and self._revived(child, layers, done)
-                for name, child in state["_modules"].items()
-            }
-            if kind is nn.Upsample:
-                state.setdefault("recompute_scale_factor", None)  # Missing before torch 1.11.
-            done[id(stand_in)] = kind.__new__(kind)
-            done[id(stand_in)].__setstate__(state)
-        return done[id(stand_in)]
-
-
-def layer_within(prefix: str | tuple[str, ...], dotted_name: str) -> type[nn.Module] | None:
-    """The layer of this name, if it is imported already and was defined in a module with this prefix."""
-    module, _, name = dotted_name.rpartition(".")
-    found = vars(sys.modules[module]).get(name) if module in sys.modules else None
-    is_layer = (
-        isinstance(found, type) and issubclass(found, nn.Module) and found.__module__.startswith(prefix)
-    )
-    return found if is_layer else None
-
 
 def convert_checkpoint(source: PathLike, target: PathLike) -> None:
     """Save a checkpoint's state dict as safetensors, for a torch that is too old to open pickles safely."""
     if Path(target).suffix != ".safetensors" or Path(target).exists():
         raise InputFileError(f"{target} must be a new file that ends in .safetensors")
     tensors = Checkpoint.read(existing_file(source, "checkpoint")).tensors
-    write_atomically(target, safetensors.torch.save({k: v.contiguous().clone() for k, v in tensors.items()}))
+    write_atomically(target, safetensors.torch.save(stored_tensors(tensors)))
+
+
+def stored_tensors(state: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """As safetensors takes them: tied weights are stored under each of their keys."""
+    return {key: tensor.cpu().clone(memory_format=torch.contiguous_format) for key, tensor in state.items()}
 
 
 def _unpickle(path: Path) -> Any:
@@ -146,7 +124,7 @@ def _unpickle(path: Path) -> Any:
     names = torch.serialization.get_unsafe_globals_in_checkpoint(path) if zipfile.is_zipfile(path) else []
     if foreign := sorted(name for name in names if not _EXPECTED.fullmatch(name)):
         raise _refusal(path, foreign[0])
-    stand_ins: list[Any] = [(type("StandIn", (_StandIn,), {"dotted_name": name}), name) for name in names]
+    stand_ins: list[Any] = [(type("StandIn", (StandIn,), {"dotted_name": name}), name) for name in names]
     with torch.serialization.safe_globals(stand_ins):
         return torch.load(path, map_location="cpu", weights_only=True)
 

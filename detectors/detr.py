@@ -1,40 +1,42 @@
 """DETR and its relatives, from the Transformers library."""
 
-import logging
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+import copy
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
-import transformers
 from torch import Tensor, nn
 from torchvision.ops import box_convert
 
-from ..errors import WeightsUnavailableError, first_line
+from . import detr_files
+from .checkpoints import Checkpoint
 from .classes import class_names_for
+from .detr_files import PLAIN_TYPES, REAL_TIME_TYPES
 from .letterbox import Letterbox
 from .results import Candidates, Labels
 from .selection import Boxes, best_class, best_pairs
 from .settings import DetectorSettings
 from .white_box import Input, WhiteBox
 
-_PLAIN_TYPES = ("detr", "conditional_detr")
-_REAL_TIME_TYPES = ("rt_detr", "rt_detr_v2")
-_MODEL_TYPES = (*_PLAIN_TYPES, "deformable_detr", *_REAL_TIME_TYPES)
-
 
 class DetrDetector(WhiteBox):
-    def __init__(self, weights: str, settings: DetectorSettings, device: torch.device) -> None:
-        model, processor = _load(weights)
-        self._config, self._loss_function = model.config, model.loss_function
+    family = "transformers"
+
+    def __init__(self, weights: str | Checkpoint, settings: DetectorSettings, device: torch.device) -> None:
+        if isinstance(weights, Checkpoint):
+            name, (model, processor) = weights.path.stem, detr_files.rebuild(weights)
+        else:
+            name = Path(weights).name if Path(weights).is_dir() else weights
+            model, processor = detr_files.load(weights)
+        self._processor, self._loss_function = processor, model.loss_function
+        self._config = copy.deepcopy(model.config)
         self._config.auxiliary_loss = False  # Only the last decoder layer's boxes are ever reported.
         own_names = [model.config.id2label[index] for index in range(model.config.num_labels)]
         own_size = processor.size
         self._fixed_hw = own_size.get("height") and (own_size["height"], own_size["width"])
         own_sides_px = self._fixed_hw or (own_size["shortest_edge"], own_size.get("longest_edge") or 1333)
         self._shortest_px = settings.size or min(own_sides_px)
-        name = Path(weights).name if Path(weights).is_dir() else weights
         names = class_names_for(len(own_names), settings, own_names)
         super().__init__(name, model.to(device), names, settings.size or max(own_sides_px))
         mean, spread = (
@@ -42,7 +44,7 @@ class DetrDetector(WhiteBox):
         )
         self._mean, self._spread = torch.tensor([mean, spread], device=device)[..., None, None]
         # Deformable attention needs its sampling positions in float32.
-        self.lower_precision = "cast" if model.config.model_type in _PLAIN_TYPES else "autocast"
+        self.lower_precision = "cast" if model.config.model_type in PLAIN_TYPES else "autocast"
 
     def letterbox(self, source_hw: tuple[int, ...]) -> Letterbox:
         if self._fixed_hw:
@@ -55,6 +57,12 @@ class DetrDetector(WhiteBox):
     def backbone_parameters(self) -> Iterable[nn.Parameter]:
         return self.model.get_submodule("model.backbone").parameters()
 
+    def describe_model(self) -> dict[str, Any]:
+        return detr_files.describe(self.model, self._processor)
+
+    def own_library_files(self) -> dict[str, bytes]:
+        return detr_files.pretrained_folder(self.model, self._processor)
+
     def _predict(self, network: nn.Module, given: Input, confidence: float = 0.0) -> Any:
         return network(pixel_values=((given.batch - self._mean) / self._spread).to(given.batch.dtype))
 
@@ -62,7 +70,7 @@ class DetrDetector(WhiteBox):
         pictures = zip(*self._decode(output, letterbox), strict=True)
         if self._has_softmax(output):
             return [best_class(*picture, confidence) for picture in pictures]
-        count = self._config.num_queries if self._config.model_type in _REAL_TIME_TYPES else 100
+        count = self._config.num_queries if self._config.model_type in REAL_TIME_TYPES else 100
         return [best_pairs(*picture, count) for picture in pictures]
 
     def _candidates(
@@ -96,52 +104,3 @@ class DetrDetector(WhiteBox):
     def _has_softmax(self, output: Any) -> bool:
         """A softmax head has one more class, for no object."""
         return output.logits.shape[2] > len(self.class_names)
-
-
-def _load(weights: str) -> tuple[Any, Any]:
-    """The model and its image processor, from safetensors and with no code from the hub."""
-    try:
-        with _quiet():
-            config = transformers.AutoConfig.from_pretrained(weights, trust_remote_code=False)
-            if config.model_type not in _MODEL_TYPES:
-                raise WeightsUnavailableError(
-                    f"detector.weights: {weights} is a '{config.model_type}' model; "
-                    f"supported: {', '.join(_MODEL_TYPES)}"
-                )
-            processor = transformers.AutoImageProcessor.from_pretrained(weights, trust_remote_code=False)
-            model, loading = transformers.AutoModelForObjectDetection.from_pretrained(
-                weights,
-                config=config,
-                trust_remote_code=False,
-                use_safetensors=True,
-                output_loading_info=True,
-                attn_implementation="eager",  # On a CPU, the fused kernel's bfloat16 gradient is far slower.
-            )
-    except WeightsUnavailableError:
-        raise
-    except Exception as error:  # The hub client, its HTTP library and safetensors each have their own errors.
-        raise WeightsUnavailableError(
-            f"detector.weights: cannot load '{weights}': {first_line(error)}"
-        ) from error
-    if missing := sorted(loading["missing_keys"]):
-        raise WeightsUnavailableError(
-            f"detector.weights: {weights} lacks {len(missing)} tensors, such as {missing[0]}"
-        )
-    return model.float().eval(), processor
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Hold back loading reports and retry notices; what matters in them is raised as an error."""
-    loggers = [logging.getLogger(name) for name in ("transformers", "huggingface_hub")]
-    levels, had_bars = [logger.level for logger in loggers], transformers.logging.is_progress_bar_enabled()
-    for logger in loggers:
-        logger.setLevel(logging.ERROR)
-    transformers.logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)
-        if had_bars:
-            transformers.logging.enable_progress_bar()

@@ -29,6 +29,7 @@ _LEAST_CANDIDATE_CONFIDENCE = 0.001
 class MMDetectionDetector(WhiteBox):
     """Uses only what every model has: its data preprocessor, ``predict`` and ``loss``."""
 
+    family = "mmdetection"
     lower_precision = None  # mmcv's operators have no bfloat16.
     scores_every_class = False
 

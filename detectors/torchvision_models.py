@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -47,14 +47,27 @@ ARCHITECTURES: dict[str, tuple[Any, ...]] = {
 _TRAINED_WITHOUT_EPSILON = ("fasterrcnn_resnet50_fpn", "maskrcnn_resnet50_fpn", "retinanet_resnet50_fpn")
 
 
+class _Build(NamedTuple):
+    """What a state dict does not say."""
+
+    architecture: str
+    lacks_epsilon: bool  # In its batch norms.
+
+
 class TorchvisionDetector(WhiteBox):
+    family = "torchvision"
+
     def __init__(self, checkpoint: Checkpoint, settings: DetectorSettings, device: torch.device) -> None:
-        architecture, tensors = _architecture(checkpoint, settings), checkpoint.tensors
+        if checkpoint.description:
+            self._build = _Build(**checkpoint.description.model)
+        else:
+            self._build = _recognised(checkpoint, settings)
+        architecture, tensors = self._build.architecture, checkpoint.tensors
         class_key, per_class = ARCHITECTURES[architecture][0]
         count = len(tensors[class_key]) // per_class
         model = models.get_model(architecture, weights=None, weights_backbone=None, num_classes=count)
         checkpoint.load_into(model)
-        if architecture in _TRAINED_WITHOUT_EPSILON and _is_published(checkpoint, architecture):
+        if self._build.lacks_epsilon:
             for norm in model.modules():
                 if isinstance(norm, nn.BatchNorm2d):
                     norm.eps = 0.0
@@ -82,6 +95,9 @@ class TorchvisionDetector(WhiteBox):
             return backbone.features.parameters()
         # VGG's fifth stage is kept with the added layers.
         return [backbone.scale_weight, *backbone.features.parameters(), *backbone.extra[0][:-1].parameters()]
+
+    def describe_model(self) -> dict[str, Any]:
+        return self._build._asdict()
 
     def _freeze(self, dtype: torch.dtype) -> nn.Module:
         network: Any = frozen_copy(self.model, dtype)
@@ -150,6 +166,12 @@ def _second_stage(
 
 def _is_published(checkpoint: Checkpoint, architecture: str) -> bool:
     return weights_url(architecture).endswith(f"/{checkpoint.path.name}")
+
+
+def _recognised(checkpoint: Checkpoint, settings: DetectorSettings) -> _Build:
+    architecture = _architecture(checkpoint, settings)
+    is_published = _is_published(checkpoint, architecture)
+    return _Build(architecture, is_published and architecture in _TRAINED_WITHOUT_EPSILON)
 
 
 def _architecture(checkpoint: Checkpoint, settings: DetectorSettings) -> str:

@@ -1,5 +1,7 @@
 """Detection checkpoints of the Ultralytics library: YOLOv3u, v5u, v8 and later, and RT-DETR."""
 
+import io
+import json
 from collections.abc import Iterable, Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -10,12 +12,13 @@ from torchvision.ops import box_convert
 
 from ..errors import WeightsUnavailableError
 from ..extras import import_extra
-from .checkpoints import Checkpoint, layer_within
+from .checkpoints import Checkpoint, stored_tensors
 from .classes import class_names_for
 from .letterbox import Letterbox
 from .results import Candidates, Labels
 from .selection import MOST_DETECTIONS, Boxes, best_class, best_pairs, suppressed
 from .settings import DetectorSettings
+from .stand_ins import from_tree, layer_within, revived, to_tree
 from .white_box import Input, WhiteBox
 from .yolov5 import PADDING_LEVEL, yaml_backbone
 
@@ -28,6 +31,8 @@ _RENAMED = {
 
 class UltralyticsDetector(WhiteBox):
     """Runs the bare network. The library's predictor has no gradients, and fuses the model in place."""
+
+    family = "ultralytics"
 
     def __init__(self, checkpoint: Checkpoint, settings: DetectorSettings, device: torch.device) -> None:
         tasks = import_extra("ultralytics.nn.tasks")
@@ -45,8 +50,10 @@ class UltralyticsDetector(WhiteBox):
             head.end2end = False  # As in the library's predictor, where suppression is the default.
         # The losses read their gains as attributes, but a checkpoint holds them as a dictionary.
         defaults = import_extra("ultralytics.utils").DEFAULT_CFG_DICT
-        trained_with = defaults | (checkpoint.content.get("train_args") or {})
-        model.args, model.criterion = SimpleNamespace(**trained_with), None
+        notes = checkpoint.description.model if checkpoint.description else checkpoint.content
+        self._train_args = _without_paths(notes.get("train_args") or {})
+        model.args, model.criterion = SimpleNamespace(**defaults | self._train_args), None
+        vars(model).pop("pt_path", None)
         own_size_px = model.args.imgsz if isinstance(model.args.imgsz, int) else max(model.args.imgsz)
         names = class_names_for(head.nc, settings, [model.names[index] for index in range(head.nc)])
         super().__init__(checkpoint.path.stem, model, names, settings.size or own_size_px)
@@ -61,6 +68,16 @@ class UltralyticsDetector(WhiteBox):
 
     def backbone_parameters(self) -> Iterable[nn.Parameter]:
         return yaml_backbone(self.model).parameters()
+
+    def describe_model(self) -> dict[str, Any]:
+        return {"layers": to_tree(self.model), "train_args": self._train_args}
+
+    def own_library_files(self) -> dict[str, bytes]:
+        # Built anew from its description, the model holds no stand-in, and its pickle has no history.
+        described = json.loads(json.dumps(self.describe_model()))
+        model = revived(from_tree(described["layers"], stored_tensors(self.model.state_dict())), _layer)
+        torch.save({"model": model.eval(), "train_args": described["train_args"]}, file := io.BytesIO())
+        return {"weights.pt": file.getvalue()}
 
     def _predict(self, network: nn.Module, given: Input, confidence: float = 0.0) -> Any:
         return network(given.batch)
@@ -98,6 +115,13 @@ class UltralyticsDetector(WhiteBox):
             return box_convert(boxes, "cxcywh", "xyxy") * letterbox.extent(boxes), logits.sigmoid()
         rows = output[0].float().mT
         return box_convert(rows[..., :4], "cxcywh", "xyxy"), rows[..., 4:]
+
+
+def _without_paths(train_args: dict[str, Any]) -> dict[str, Any]:
+    """The numbers, which include the losses' gains, and the input size."""
+    return {
+        key: value for key, value in train_args.items() if isinstance(value, int | float) or key == "imgsz"
+    }
 
 
 def _layer(dotted_name: str) -> type[nn.Module] | None:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -39,14 +39,19 @@ class WhiteBox(Detector):
     family supplies, boxes are in the pixels of the network's input.
     """
 
+    family: ClassVar[str]
     lower_precision: Literal["cast", "autocast"] | None = "autocast"
     """How the network runs in bfloat16, if it can."""
     scores_every_class = True
     """Whether candidates come before suppression, each with a score for every class."""
 
+    chosen_size_px: int | None = None
+    """``detector.size``, if it was set."""
+
     def __init__(self, name: str, model: nn.Module, class_names: Sequence[str], size_px: int) -> None:
         super().__init__(name, class_names, size_px, next(model.parameters()).device)
         self.model = model
+        self.origin = name  # Copies and their saved weights keep it.
         self._networks: dict[torch.dtype, nn.Module] = {}
 
     @cached_property
@@ -124,6 +129,14 @@ class WhiteBox(Detector):
         maps: list[Tensor] = []
         with watching(self._feature_layers(self.network(dtype)), maps.extend):
             yield maps
+
+    def describe_model(self) -> dict[str, Any]:
+        """JSON from which the family can build ``model`` again, given its state dict."""
+        return {}
+
+    def own_library_files(self) -> dict[str, bytes]:
+        """The files that the family's own loader takes, by relative path, if a state dict will not do."""
+        return {}
 
     @abstractmethod
     def backbone_parameters(self) -> Iterable[nn.Parameter]:

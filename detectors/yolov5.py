@@ -14,6 +14,7 @@ from .letterbox import Letterbox
 from .results import Candidates, Labels
 from .selection import Boxes, row_maxima, suppressed
 from .settings import DetectorSettings
+from .stand_ins import to_tree
 from .white_box import Input, WhiteBox
 from .yolov5_anchors import AnchorGrid
 from .yolov5_network import LAYERS, Head, Model
@@ -26,6 +27,7 @@ _DEEP_LEVEL_WEIGHTS = (4.0, 1.0, 0.25, 0.06, 0.02)
 
 
 class YoloV5Detector(WhiteBox):
+    family = "yolov5"
     lower_precision = "cast"
 
     def __init__(self, checkpoint: Checkpoint, settings: DetectorSettings, device: torch.device) -> None:
@@ -45,6 +47,9 @@ class YoloV5Detector(WhiteBox):
 
     def backbone_parameters(self) -> Iterable[nn.Parameter]:
         return yaml_backbone(self.model).parameters()
+
+    def describe_model(self) -> dict[str, Any]:
+        return {"layers": to_tree(self.model, {layer: name for name, layer in LAYERS.items()})}
 
     def _predict(self, network: nn.Module, given: Input, confidence: float) -> list[Tensor]:
         return network(given.batch)

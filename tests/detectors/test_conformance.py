@@ -1,16 +1,22 @@
 """What every family with gradients must do."""
 
 import copy
+import json
+import os
+import subprocess
+import sys
 from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from specimens import batch_of, scene
+from specimens import batch_of, car_at, scene
+from trainability import Trainability, descend, write
 
 from camoloop.attack import AttackSettings, TextureOptimiser
 from camoloop.attack.budget import image_budget
-from camoloop.detectors import Labels, activation_map, load_detector
+from camoloop.detectors import Labels, Trainee, activation_map, load_detector, weight_files
 
 BRIEFLY_TRAINED = {
     "ultralytics": ["yolov3-tiny", "yolov5n", "yolov8n", "yolov10n", "yolo11n", "yolo26n", "rtdetr-l"],
@@ -24,15 +30,18 @@ BRIEFLY_TRAINED = {
     "transformers": ["detr", "conditional_detr", "deformable_detr", "rt_detr", "rt_detr_v2"],
     "mmdetection": ["faster_rcnn", "mask_rcnn", "retinanet", "ssd", "deformable_detr", "yolox"],
 }
-SPECIMENS = [
-    pytest.param(f"{family}/{name}", marks=[pytest.mark.mmdetection] * (family == "mmdetection"))
-    for family, names in BRIEFLY_TRAINED.items()
-    for name in names
-]
+NAMES = [f"{family}/{name}" for family, names in BRIEFLY_TRAINED.items() for name in names]
 NO_OBJECTS = Labels(torch.zeros(0, dtype=torch.long), torch.zeros(0, 4), torch.zeros(0, dtype=torch.long))
 
 
-@pytest.fixture(scope="module", params=SPECIMENS)
+def specimens(quick=NAMES, chosen=NAMES):
+    """Parameters for the ``specimen`` fixture. It is built once if it has the same place in each list."""
+    marks = {name: [] if name in quick else [pytest.mark.slow] for name in chosen}
+    marks |= {name: [pytest.mark.mmdetection] for name in chosen if name.startswith("mmdetection")}
+    return [pytest.param(name, marks=marks[name]) for name in chosen]
+
+
+@pytest.fixture(scope="module", params=specimens())
 def specimen(request, tmp_path_factory):
     family, name = request.param.split("/")
     torch.manual_seed(0)
@@ -44,12 +53,22 @@ def detector(specimen):
     return load_detector(**specimen.arguments, device="cpu")
 
 
-def car_at(detector, xyxy):
-    return Labels(torch.tensor([0]), xyxy, torch.tensor([detector.class_index("car")]))
-
-
 def has_gradient(value, batch):
     return 0 < torch.autograd.grad(value, batch)[0].abs().sum() < torch.inf
+
+
+def assert_finds(detector, rgb, xyxy, confidence, names):
+    size_px = rgb.shape[1::-1]
+    ours, best = detector.detect([rgb], 0.001)[0], confidence.argsort(descending=True)[:5].tolist()
+    assert best
+    for index in best:
+        is_same = (
+            (ours.class_name == names[index])
+            & np.isclose(ours.xyxy, xyxy[index].numpy().clip(0, size_px * 2), atol=0.05).all(axis=1)
+            & np.isclose(ours.confidence, confidence[index].item(), rtol=2e-3)
+        )
+        assert is_same.any()
+    assert ours.confidence[0] == pytest.approx(confidence.max().item(), rel=2e-3)
 
 
 def test_the_native_loss_works_straight_after_loading(specimen):
@@ -64,16 +83,7 @@ def test_detections_are_the_own_librarys_at_odd_sizes(specimen, detector, size_p
     rgb, _ = scene(*size_px)
     with torch.no_grad():
         xyxy, confidence, names = specimen.upstream(rgb)
-    ours, best = detector.detect([rgb], 0.001)[0], confidence.argsort(descending=True)[:5].tolist()
-    assert best
-    for index in best:
-        is_same = (
-            (ours.class_name == names[index])
-            & np.isclose(ours.xyxy, xyxy[index].numpy().clip(0, size_px * 2), atol=0.05).all(axis=1)
-            & np.isclose(ours.confidence, confidence[index].item(), rtol=2e-3)
-        )
-        assert is_same.any()
-    assert ours.confidence[0] == pytest.approx(confidence.max().item(), rel=2e-3)
+    assert_finds(detector, rgb, xyxy, confidence, names)
 
 
 def test_the_best_detection_is_a_candidate_with_a_gradient_after_predicting(detector):
@@ -94,6 +104,7 @@ def test_feature_maps_span_the_input(detector):
     height_px, width_px = detector.letterbox(rgb.shape[:2]).input_hw
     assert all(each.ndim == 4 and each.std() > 0 for each in maps)
     assert maps[0].shape[3] / maps[0].shape[2] == pytest.approx(width_px / height_px, rel=0.1)
+    assert [each.shape[3] for each in maps] == sorted((each.shape[3] for each in maps), reverse=True)
     heat = activation_map(detector, rgb, xyxy[0].numpy(), "car")
     assert (heat.shape, heat.max()) == ((157, 215), 1)
 
@@ -111,3 +122,28 @@ def test_attacking_and_predicting_leave_the_model_unchanged(detector, views):
     torch.testing.assert_close(detector.model.state_dict(), before, rtol=0, atol=0)
     assert repr(detector.model) == layers
     assert np.array_equal(detector.detect([rgb], 0.001)[0].confidence, found.confidence)
+
+
+@pytest.mark.parametrize(
+    "specimen", specimens(quick=["ultralytics/yolo26n", "transformers/detr"]), indirect=True, scope="module"
+)
+class TestTraining(Trainability):
+    @pytest.fixture
+    def config(self, specimen):
+        return specimen.arguments.get("config")
+
+
+@pytest.mark.parametrize("specimen", specimens(quick=[]), indirect=True, scope="module")
+def test_the_own_library_loads_trained_weights_without_camoloop(request, specimen, detector):
+    trainee, (rgb, _) = Trainee(detector, torch.float32), scene(215, 157)
+    descend(trainee)
+    write(weight_files(trainee.detector))
+    np.save("picture.npy", rgb)
+    family, name = request.node.callspec.params["specimen"].split("/")
+    script = Path(__file__).with_name("own_library.py")
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "YOLO_OFFLINE": "true"}
+    subprocess.run(
+        [sys.executable, script, family, specimen.arguments.get("config", name)], check=True, env=offline
+    )
+    xyxy, confidence, names = json.loads(Path("found.json").read_text())
+    assert_finds(trainee.detector, rgb, torch.tensor(xyxy), torch.tensor(confidence), names)

@@ -16,9 +16,10 @@ from specimens import batch_of, scene
 from torchvision import models
 from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 from torchvision.ops import FrozenBatchNorm2d
+from trainability import write
 
 from camoloop.cli.main import main
-from camoloop.detectors import fetching, load_detector
+from camoloop.detectors import fetching, load_detector, weight_files
 from camoloop.errors import MissingExtraError, SettingError, WeightsUnavailableError
 from camoloop.extras import import_extra
 
@@ -100,7 +101,9 @@ def test_a_published_torchvision_file_runs_as_torchvision_would_run_it():
     detector, (rgb, _) = load_detector("fasterrcnn_resnet50_fpn_coco-258fb6c6.pth", 128), scene(215, 157)
     theirs = model(batch_of(rgb))[0]["scores"].detach()
     assert detector.name == "fasterrcnn_resnet50_fpn"
-    np.testing.assert_allclose(detector.detect([rgb], 0.001)[0].confidence[:5], theirs[:5], rtol=1e-3)
+    write(weight_files(detector))
+    for each in (detector, load_detector("weights.safetensors")):
+        np.testing.assert_allclose(each.detect([rgb], 0.001)[0].confidence[:5], theirs[:5], rtol=1e-3)
 
 
 def test_twin_architectures_are_not_guessed():

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import torch
 
+from camoloop.detectors import Labels
 from camoloop.sim import CameraSettings, ViewSettings, WorldSettings, open_backend
 
 CLASSES = ["person", "car", "suitcase"]
@@ -37,6 +38,10 @@ def scene(width_px, height_px):
 
 def batch_of(*pictures):
     return torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2).contiguous() / 255
+
+
+def car_at(detector, xyxy):
+    return Labels(torch.tensor([0]), xyxy, torch.tensor([detector.class_index("car")]))
 
 
 def train(model, loss, steps, learning_rate=1e-3):
