@@ -21,7 +21,7 @@ CROP_PX = 128
 _MOST_PHOTOS = 600  # At most 300 MiB.
 _MOST_PATCHES = 3
 _PATCH_SIDES_PX = 12, 112
-_ZOOMS = 0.6, 1.6
+_ZOOMS = 0.45, 1.2  # Mostly outwards, or fine detail alone would give a patch away.
 _OPTIMISED_SHARE, _PHOTO_SHARE = 0.25, 0.15  # Of the patches; the others are patterns.
 
 
@@ -123,7 +123,7 @@ def _paste(crop: np.ndarray, patch: np.ndarray, rng: np.random.Generator) -> np.
 
 def _photographed(crop: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Blurred and compressed as one, so that a sharp edge or a lack of artefacts gives no patch away."""
-    if rng.random() < 0.6:
+    if rng.random() < 0.3:
         crop = cv2.GaussianBlur(crop, (0, 0), rng.uniform(0.3, 0.9))
     if rng.random() < 0.25:
         _, jpeg = cv2.imencode(".jpg", crop, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(50, 96))])

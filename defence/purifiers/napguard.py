@@ -8,12 +8,13 @@ from torchvision.ops import box_iou, generalized_box_iou_loss, nms
 from torchvision.transforms.functional import gaussian_blur
 
 from .examples import Examples
-from .locator import Locator
+from .locator import Locator, resized
 from .network import LocatorNetwork
 
 _STRIDE_PX = 8
-_CONFIDENCE, _SAME_PATCH_IOU = 0.5, 0.3
-_SHARPENED_WEIGHT, _ALIGNMENT_WEIGHT = 0.4, 10.0
+_CONFIDENCE, _LEAST_MEAN_CONFIDENCE, _SAME_PATCH_IOU = 0.5, 0.35, 0.3
+_SHARPENED_WEIGHT = 0.4
+_ALIGNMENT_WEIGHT = 10 / 16  # The authors' 10 stands beside a loss that is summed over 16 pictures.
 _BOX_WEIGHT = 0.2
 _SHARPENING = (0, -1, 0), (-1, 5, -1), (0, -1, 0)
 _NATURAL_DEVIATIONS, _BLUR_SIGMA_PX = 2.0, 3.0
@@ -49,18 +50,14 @@ class NapGuard(Locator):
         return torch.where(stands_out(batch.detach()), gaussian_blur(batch, 3, _BLUR_SIGMA_PX), batch)
 
     def _mask(self, output: Tensor, shape: tuple[int, int]) -> np.ndarray:
-        confidence = output[0].sigmoid()
-        xyxy, confidence = (
-            _boxes(output[None])[0, confidence > _CONFIDENCE],
-            confidence[confidence > _CONFIDENCE],
-        )
-        # Every cell on a patch boxes it, and their mean is steadier than the best of them.
-        votes = (box_iou(xyxy[nms(xyxy, confidence, _SAME_PATCH_IOU)], xyxy) > _SAME_PATCH_IOU) * confidence
-        mask = np.zeros(shape, np.uint8)
-        for left, top, right, bottom in (
-            (votes @ xyxy / votes.sum(1, True)).round().clamp(min=0).int().tolist()
-        ):
-            mask[top:bottom, left:right] = 1
+        confidence, mask = output[0].sigmoid(), np.zeros(shape, np.uint8)
+        is_sure = confidence > _CONFIDENCE
+        xyxy = _merged(_boxes(output[None])[0, is_sure], confidence[is_sure])
+        by_pixel = resized(confidence[None, None], shape)[0, 0].cpu()
+        for left, top, right, bottom in xyxy.round().clamp(min=0).int().tolist():
+            # One stray cell must not grey out a large box.
+            if by_pixel[top:bottom, left:right].mean() > _LEAST_MEAN_CONFIDENCE:
+                mask[top:bottom, left:right] = 1
         return mask
 
 
@@ -86,6 +83,13 @@ def _boxes(output: Tensor) -> Tensor:
     centres = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), dim=2)
     reach = 2 * functional.softplus(output[:, 1:]).permute(0, 2, 3, 1)
     return _STRIDE_PX * torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], dim=3)
+
+
+def _merged(xyxy: Tensor, confidence: Tensor) -> Tensor:
+    """One box for each patch. Every cell on it boxes it, and their mean is steadier than the best of them."""
+    best = xyxy[nms(xyxy, confidence, _SAME_PATCH_IOU)]
+    votes = (box_iou(best, xyxy) > _SAME_PATCH_IOU) * confidence
+    return votes @ xyxy / votes.sum(dim=1, keepdim=True).clamp(min=1e-6)
 
 
 def _detection_loss(output: Tensor, examples: Examples) -> Tensor:

@@ -11,7 +11,7 @@ from .locator import Locator, labelled_pixels
 from .network import LocatorNetwork
 
 _STRICTNESS = tuple(0.9 * 0.7**attempt for attempt in range(15))
-_RELATIVE_SIDES = 0.9, 1.0, 1.1, 1.25  # Of the square that has a region's area.
+_RELATIVE_SIDES = 0.9, 1.0, 1.1  # Of the square that has a region's area.
 _SMALLEST_COMPLETED_PX = 8
 
 

@@ -12,7 +12,8 @@ from torch import Tensor
 from torch.nn import functional
 from torchvision.ops import masks_to_boxes, nms
 
-from ...detectors.detr import _quiet
+from ...allocator import keep_freed_memory
+from ...detectors.detr_files import _quiet
 from ...detectors.devices import pick_dtype
 from ...detectors.letterbox import Letterbox
 from ...detectors.settings import names_a_path
@@ -22,6 +23,8 @@ from .base import to_batch
 DEFAULT_WEIGHTS = "facebook/sam-vit-base"
 _MEAN, _SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _PROMPTS_AT_ONCE = 4
+# Named here, or a config could name a kernel to fetch and run. Older Transformers lack the fused one.
+_ATTENTION = "sdpa" if transformers.SamModel._supports_sdpa else "eager"
 # The defaults of SAM's own generator.
 _POINTS_ACROSS = 32
 _LEAST_QUALITY, _LEAST_STABILITY, _DUPLICATE_IOU = 0.88, 0.95, 0.7
@@ -31,6 +34,7 @@ class Sam:
     """A SAM from the hub or from a folder, in the format of the Transformers library."""
 
     def __init__(self, weights: str, device: torch.device) -> None:
+        keep_freed_memory()
         self._model, self._device, self._dtype = _load(weights), device, pick_dtype("auto", device)
         digest = hashlib.sha256()
         for tensor in self._model.state_dict().values():
@@ -39,6 +43,7 @@ class Sam:
         self._model.to(device)
         # The prompt encoder stays in float32, in which it can tell neighbouring pixels apart.
         self._model.vision_encoder.to(self._dtype)
+        self._model.mask_decoder.to(self._dtype)
         self._side_px = self._model.config.vision_config.image_size
 
     def segments(self, rgb: np.ndarray, is_prompted: np.ndarray) -> Iterator[np.ndarray]:
@@ -64,16 +69,19 @@ class Sam:
         )
         mean, spread = torch.tensor([_MEAN, _SPREAD], device=self._device)[..., None, None]
         pixels = letterbox((to_batch([rgb], self._device) - mean) / spread)
-        embedding = self._model.get_image_embeddings(pixels.to(self._dtype)).float()
-        points = torch.from_numpy(relative_xy * letterbox.scaled_hw[::-1]).to(embedding)
+        embedding = self._model.get_image_embeddings(pixels.to(self._dtype))
+        points = torch.from_numpy(relative_xy * letterbox.scaled_hw[::-1]).to(pixels)
         found = [self._sure(embedding, some, letterbox) for some in points.split(_PROMPTS_AT_ONCE)]
         logits, quality = map(torch.cat, zip(*found, strict=True))
         return logits[nms(masks_to_boxes(logits > 0), quality, _DUPLICATE_IOU)]
 
     def _sure(self, embedding: Tensor, points: Tensor, letterbox: Letterbox) -> tuple[Tensor, Tensor]:
         """The masks that SAM rates well and that hardly move with their threshold, and its ratings."""
-        output = self._model(image_embeddings=embedding, input_points=points[None, :, None])
-        logits, quality = output.pred_masks.flatten(0, 2), output.iou_scores.flatten()
+        is_inside = torch.ones(1, len(points), 1, dtype=torch.int, device=self._device)
+        prompts = self._model.get_prompt_embeddings(points[None, :, None], is_inside)
+        inputs = embedding, self._model.get_image_wide_positional_embeddings(), *prompts
+        output = self._model.mask_decoder(*(each.to(self._dtype) for each in inputs), multimask_output=True)
+        logits, quality = output[0].flatten(0, 2).float(), output[1].flatten().float()
         rows, columns = (
             max(1, round(side * logits.shape[1] / self._side_px)) for side in letterbox.scaled_hw
         )
@@ -94,7 +102,11 @@ def _load(weights: str) -> Any:
             if config.model_type != "sam":
                 raise ValueError(f"it is a '{config.model_type}' model")
             model, loading = transformers.SamModel.from_pretrained(
-                weights, config=config, use_safetensors=True, output_loading_info=True
+                weights,
+                config=config,
+                use_safetensors=True,
+                output_loading_info=True,
+                attn_implementation=_ATTENTION,
             )
     except Exception as error:  # The hub client, its HTTP library and safetensors each have their own errors.
         raise WeightsUnavailableError(f"{problem}: {first_line(error)}") from error
