@@ -25,7 +25,7 @@ _FILES = {"config": "config.json", "processor": "preprocessor_config.json"}
 _FOLDER = "transformers"
 _NAMING_CODE = ("auto_map", "attn_implementation", "experts_implementation", "quantization_config")
 _MOST_COUNT = 100_000
-_MOST_LAYERS = 10_000
+_MOST_LAYERS = 5_000
 
 
 def load(weights: str) -> tuple[Any, Any]:
@@ -56,8 +56,10 @@ def load(weights: str) -> tuple[Any, Any]:
 
 def describe(model: Any, processor: Any) -> dict[str, Any]:
     """The JSON from which ``rebuild`` works."""
-    texts = model.config.to_json_string(use_diff=False), processor.to_json_string()
-    return {part: json.loads(text, object_hook=_inert) for part, text in zip(_FILES, texts, strict=True)}
+    config = json.loads(model.config.to_json_string(use_diff=False), object_hook=_inert)
+    # As ``save_pretrained`` leaves them, or a model's second saving would differ from its first.
+    config |= {"architectures": [type(model).__name__], "dtype": "float32"}
+    return {"config": config, "processor": json.loads(processor.to_json_string(), object_hook=_inert)}
 
 
 def rebuild(checkpoint: Checkpoint) -> tuple[Any, Any]:
@@ -104,7 +106,9 @@ def _untrained(config: Any) -> Any:
 
 def _inert(section: dict[str, Any]) -> dict[str, Any]:
     """Without the keys that name a path, code to import, or weights to fetch."""
-    kept = {key: value for key, value in section.items() if key[:1] != "_" and key not in _NAMING_CODE}
+    # In ``label2id`` a key is a class, such as __background__, and its value is a number.
+    private = [key for key, value in section.items() if key.startswith("_") and not isinstance(value, int)]
+    kept = {key: value for key, value in section.items() if key not in (*private, *_NAMING_CODE)}
     return kept | {key: False for key in ["use_pretrained_backbone"] if key in kept}
 
 

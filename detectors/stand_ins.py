@@ -73,7 +73,7 @@ def to_tree(model: nn.Module, names: Mapping[type[nn.Module], str] | None = None
 
     def describe(layer: nn.Module) -> dict[str, Any]:
         kind = type(layer)
-        attributes = {name: value for name, value in vars(layer).items() if name not in _BOOKKEEPING}
+        attributes = {name: value for name, value in sorted(vars(layer).items()) if name not in _BOOKKEEPING}
         return {
             "class": (names or {}).get(kind, f"{kind.__module__}.{kind.__name__}"),
             "attributes": {name: _encoded(value) for name, value in attributes.items() if _is_plain(value)},

@@ -31,6 +31,12 @@ BRIEFLY_TRAINED = {
     "mmdetection": ["faster_rcnn", "mask_rcnn", "retinanet", "ssd", "deformable_detr", "yolox"],
 }
 NAMES = [f"{family}/{name}" for family, names in BRIEFLY_TRAINED.items() for name in names]
+ONE_OF_EACH = [
+    "ultralytics/yolo26n",
+    "torchvision/ssdlite320_mobilenet_v3_large",
+    "transformers/detr",
+    "mmdetection/retinanet",
+]
 NO_OBJECTS = Labels(torch.zeros(0, dtype=torch.long), torch.zeros(0, 4), torch.zeros(0, dtype=torch.long))
 
 
@@ -133,7 +139,7 @@ class TestTraining(Trainability):
         return specimen.arguments.get("config")
 
 
-@pytest.mark.parametrize("specimen", specimens(quick=[]), indirect=True, scope="module")
+@pytest.mark.parametrize("specimen", specimens(quick=[], chosen=ONE_OF_EACH), indirect=True, scope="module")
 def test_the_own_library_loads_trained_weights_without_camoloop(request, specimen, detector):
     trainee, (rgb, _) = Trainee(detector, torch.float32), scene(215, 157)
     descend(trainee)

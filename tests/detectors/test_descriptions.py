@@ -1,10 +1,12 @@
 """Loading a weights.safetensors by what it says about itself, and refusing what it must not say."""
 
 import json
+import socket
 import sys
 from functools import reduce
 from operator import getitem
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 import safetensors.torch
@@ -68,7 +70,7 @@ def test_a_faulty_description_is_an_error_that_names_the_file(yolo, changes, mes
     [
         ({"model/config/model_type": "bert"}, "is a 'bert' model"),
         ({"model/config/num_labels": 10**9}, "too large"),
-        ({"model/config/encoder_layers": 50_000}, "over 10,000 layers"),
+        ({"model/config/encoder_layers": 50_000}, "over 5,000 layers"),
         ({"model/config/encoder_ffn_dim": 90_000}, "does not fit"),
         ({"size": None, "model/processor/size/longest_edge": 90_000}, "detector.size"),
     ],
@@ -87,6 +89,15 @@ def test_a_transformers_config_names_no_code_and_no_path(small_detr, tiny_detr, 
     for content in weight_files(loaded).values():
         assert b"planted" not in content
     assert not any(bytes(tiny_detr) in content for content in weight_files(small_detr).values())
+
+
+def test_a_transformers_config_is_not_looked_up_on_the_hub(small_detr, monkeypatch):
+    monkeypatch.setattr(socket, "getaddrinfo", attempts := Mock(side_effect=OSError))
+    monkeypatch.setattr(socket.socket, "connect", attempts)
+    named = {"backbone_config": None, "backbone": "someone/backbone", "use_timm_backbone": False}
+    with pytest.raises(WeightsUnavailableError, match="damaged description"):
+        load_detector(save_changed(small_detr, {f"model/config/{k}": v for k, v in named.items()}))
+    attempts.assert_not_called()
 
 
 def test_a_tensor_too_many_is_an_error(yolo):

@@ -70,8 +70,8 @@ def test_a_snapshot_stays_as_it_was_and_restored_masters_bring_the_old_detector_
 
 def test_the_same_training_gives_the_same_bytes(detector):
     trainees = [Trainee(detector, torch.bfloat16) for _ in range(2)]
-    for trainee in trainees:
-        descend(trainee, 2)
+    for trainee in trainees * 2:
+        descend(trainee)
     assert weight_files(trainees[0].trained("one")) == weight_files(trainees[1].trained("another"))
 
 

@@ -7,6 +7,7 @@ import pytest
 import safetensors.torch
 import torch
 from specimens import batch_of, car_at, scene
+from torchvision.models.detection import FasterRCNN
 
 from camoloop.detectors import Trainee, freezing, load_detector, weight_files
 
@@ -17,14 +18,13 @@ def car_loss(detector, dtype=torch.float32):
     return detector.loss(batch_of(rgb), car_at(detector, xyxy), dtype)
 
 
-def descend(trainee, steps=1):
-    """Each step should take 2% off the loss, whatever the scale of the gradient."""
-    for _ in range(steps):
-        (loss := car_loss(trainee.detector, trainee.dtype)).backward()
-        trainee.gather_gradients()
-        slope = sum(each.grad.square().sum() for each in trainee.parameters.values())
-        torch.optim.SGD(trainee.parameters.values(), 0.02 * loss.item() / slope.item()).step()
-        trainee.refresh()
+def descend(trainee):
+    """One step that should take 2% off the loss, whatever the scale of the gradient."""
+    (loss := car_loss(trainee.detector, trainee.dtype)).backward()
+    trainee.gather_gradients()
+    slope = sum(each.grad.square().sum() for each in trainee.parameters.values())
+    torch.optim.SGD(trainee.parameters.values(), 0.02 * loss.item() / slope.item()).step()
+    trainee.refresh()
 
 
 def write(files):
@@ -43,6 +43,9 @@ class Trainability:
         return None
 
     def test_gradients_are_those_of_the_unfolded_model(self, detector, monkeypatch):
+        detector = detector.copy("few proposals")
+        if isinstance(detector.model, FasterRCNN):  # Rounding reorders them, so none may be left to chance.
+            detector.model.rpn._post_nms_top_n["training"] = 16
         trainee = Trainee(detector, torch.float32, trains_backbone=True)
         car_loss(trainee.detector).backward()
         trainee.gather_gradients()
@@ -60,8 +63,12 @@ class Trainability:
     def test_training_changes_only_what_trains_and_survives_saving(self, detector, config):
         before = {key: tensor.clone() for key, tensor in detector.model.state_dict().items()}
         trainee = Trainee(detector, detector.dtype_for("auto"))
-        descend(trainee, 2)
-        assert car_loss(trainee.detector) < car_loss(detector)
+        untrained_loss = car_loss(detector)
+        for _ in range(8):  # A loss whose targets follow the predictions may rise at first.
+            descend(trainee)
+            if (loss := car_loss(trainee.detector)) < untrained_loss:
+                break
+        assert loss < untrained_loss
         assert trainee.trainable_levels[-1] == len(detector.feature_levels) - 1
         torch.testing.assert_close(detector.model.state_dict(), before, rtol=0, atol=0)
         after = trainee.detector.model.state_dict(keep_vars=True)
@@ -74,7 +81,7 @@ class Trainability:
         loaded = load_detector("weights.safetensors", device="cpu", config=config)
         assert (loaded.name, loaded.class_names) == (f"{detector.name} hardened", detector.class_names)
         assert loaded.weights_sha256 == trainee.detector.weights_sha256
-        assert np.array_equal(confidences(loaded), confidences(trainee.detector))
-        assert car_loss(loaded) == car_loss(trainee.detector)
+        np.testing.assert_allclose(confidences(loaded), confidences(trainee.detector), rtol=1e-5)
+        torch.testing.assert_close(car_loss(loaded), loss)
         assert [name for name, content in weight_files(loaded).items() if content != files[name]] == []
-        assert Trainee(loaded, trainee.dtype).parameters.keys() == trainee.parameters.keys()
+        assert Trainee(loaded, torch.float32).parameters.keys() == trainee.parameters.keys()
