@@ -53,3 +53,11 @@ def blanked(rgb: np.ndarray, xyxy: np.ndarray, is_kept: np.ndarray) -> np.ndarra
         if (is_filled := ~is_kept[box]).any():
             filled[box][is_filled] = rgb[box][is_filled].mean(axis=0)
     return filled
+
+
+def inside(xyxy: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Which pixels of a picture lie in any of the boxes (n, 4)."""
+    mask = np.zeros(shape[:2], bool)
+    for left, top, right, bottom in np.rint(xyxy).clip(min=0).astype(int):
+        mask[top:bottom, left:right] = True
+    return mask

@@ -2,22 +2,43 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import cv2
 import numpy as np
 import torch
 
 from ..detectors.classes import canonical_name
+from ..errors import InputFileError
+from ..sim.backend import random_stream
 from ..sim.datasets.photos import PhotoSet
-from ..sim.pasting import patch_square
+from ..sim.pasting import flat_pixels, patch_square
 from ..sim.render.bake import View
-from .bystanders import blanked
+from .bystanders import blanked, inside
+from .settings import AttackSettings
 
-_PATCH_SIZES = (0.13, 0.24)
+PATCH_SIZES = (0.13, 0.24)
 """In box diagonals: from the size at which patches are scored, to that of a 0.45 m repeat on an adult."""
 _SMALLEST_PATCH_PX = 8
 _SIDE_STEPS = 5  # Photos are padded to so many lengths of side, so that they can share batches.
 _PADDING_LEVEL = 114
+
+
+def first_pasted_views(
+    photos: Sequence[PhotoSet], category: str, size_px: int, settings: AttackSettings, seed: int
+) -> list[View]:
+    """The first views of the photos: at most as many as are rendered, in half of the memory."""
+    views = islice(pasted_views(photos, category, size_px, random_stream(seed, "pasting")), settings.views)
+    held, held_bytes = [], 0
+    for view in views:
+        held.append(view)
+        held_bytes += view.size_bytes
+        if held_bytes > settings.views_gib * 2**29:
+            break
+    if photos and not held:
+        names = ", ".join(each.name for each in photos)
+        raise InputFileError(f"data: {names} has no labelled {category} who is large enough to paste on")
+    return held
 
 
 def pasted_views(
@@ -31,11 +52,9 @@ def pasted_views(
         rgb, scale = _fitted(photo.rgb, size_px)
         xyxy = (objects.xyxy * scale).clip(0, rgb.shape[1::-1] * 2)
         for index in np.flatnonzero(~objects.is_crowd):
-            square = patch_square(xyxy[index], rng.uniform(*_PATCH_SIZES))
+            square = patch_square(xyxy[index], rng.uniform(*PATCH_SIZES))
             if square[2] >= _SMALLEST_PATCH_PX:
-                is_kept = np.zeros(rgb.shape[:2], bool)
-                left, top, right, bottom = np.rint(xyxy[index]).astype(int)
-                is_kept[top:bottom, left:right] = True
+                is_kept = inside(xyxy[[index]], rgb.shape)
                 yield _view(blanked(rgb, np.delete(xyxy, index, axis=0), is_kept), xyxy[index], *square)
 
 
@@ -50,16 +69,12 @@ def _fitted(rgb: np.ndarray, size_px: int) -> tuple[np.ndarray, float]:
 
 
 def _view(rgb: np.ndarray, xyxy: np.ndarray, left: int, top: int, side_px: int) -> View:
-    height, width = rgb.shape[:2]
-    rows, columns = np.mgrid[
-        max(top, 0) : min(top + side_px, height), max(left, 0) : min(left + side_px, width)
-    ].reshape(2, -1)
-    uv = np.column_stack([columns - left + 0.5, rows - top + 0.5]) / side_px
+    pixel_index, uv = flat_pixels(rgb.shape, (left, top, left + side_px, top + side_px), side_px)
     return View(
         torch.from_numpy(rgb),
         torch.from_numpy(xyxy).float(),
-        torch.from_numpy(rows * width + columns),
-        torch.from_numpy(uv).float(),
+        torch.from_numpy(pixel_index),
+        torch.from_numpy(uv),
         log2_footprint=torch.full((len(uv),), -math.log2(side_px)),
         gain=torch.ones(3, len(uv)),
         offset=torch.zeros(3, len(uv)),

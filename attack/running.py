@@ -7,7 +7,7 @@ from itertools import islice
 import torch
 
 from ..detectors.base import Detector, listed
-from ..errors import DivergedError, InputFileError
+from ..errors import DivergedError
 from ..progress_bars import Progress, silent
 from ..sim.backend import FrameSource, random_stream
 from ..sim.datasets.photos import PhotoSet
@@ -20,7 +20,7 @@ from .augmentation import vary_trim
 from .bystanders import Bystanders
 from .checkpoints import Checkpoint
 from .optimiser import TextureOptimiser
-from .pasted import pasted_views
+from .pasted import first_pasted_views
 from .recipes import Recipe
 from .settings import AttackSettings
 
@@ -49,13 +49,15 @@ def optimise_texture(
     if recipe.is_targeted:
         indices = [each.class_index(settings.target, "attack.target") for each in detectors]
         target = detectors[0].class_names[indices[0]]
-    pasted = _pasted(photos, model.category, detector_px, settings, seed) if recipe.paste_weight else []
+    pasted = (
+        first_pasted_views(photos, model.category, detector_px, settings, seed) if recipe.paste_weight else []
+    )
     rng = random_stream(seed, "attack")
     optimiser = TextureOptimiser([], detectors, settings, rng, None, model.category, pasted)
     # Views past the number of images would never be drawn.
     count = source.count("train", min(settings.views, optimiser.steps * recipe.batch_size))
     weights = [(each.weights_sha256 or each.name, each.size_px) for each in detectors]
-    identity = settings, seed, count, optimiser.dtype, weights, *map(_staging, first_frames)
+    identity = settings, seed, count, optimiser.dtype, weights, *map(staging, first_frames)
     if pasted:
         identity += recipe.paste_weight, [view.box_xyxy.round().tolist() for view in pasted]
     checkpoint = Checkpoint(checkpoints, repr(identity), optimiser.state) if checkpoints else None
@@ -105,23 +107,6 @@ def _steps(
             yield from progress(steps, f"Optimising, to {100 * seen // count}%", len(steps))
 
 
-def _pasted(
-    photos: Sequence[PhotoSet], category: str, size_px: int, settings: AttackSettings, seed: int
-) -> list[View]:
-    """The first views of the photos: at most as many as are rendered, in half of the memory."""
-    views = islice(pasted_views(photos, category, size_px, random_stream(seed, "pasting")), settings.views)
-    held, held_bytes = [], 0
-    for view in views:
-        held.append(view)
-        held_bytes += view.size_bytes
-        if held_bytes > settings.views_gib * 2**29:
-            break
-    if photos and not held:
-        names = ", ".join(each.name for each in photos)
-        raise InputFileError(f"data: {names} has no labelled {category} who is large enough to paste on")
-    return held
-
-
 def _baked(frames: Iterator[Frame], recipe: Recipe, seed: int) -> Iterator[View]:
     rng = random_stream(seed, "trim")
     for frame in frames:
@@ -129,7 +114,7 @@ def _baked(frames: Iterator[Frame], recipe: Recipe, seed: int) -> Iterator[View]
         yield vary_trim(view, frame, rng) if "trim" in recipe.augmentations else view
 
 
-def _staging(frame: Frame) -> object:
+def staging(frame: Frame) -> object:
     """What tells one source of frames from another. Its pixels may differ a little between machines."""
     model, camera = frame.actors[0].model, frame.camera.seen_from(frame.actors[0].pose)
     paintable = hashlib.sha256(model.paintable.tobytes()).hexdigest()

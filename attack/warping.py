@@ -1,5 +1,6 @@
 """Moving a baked view's paintable pixels to another picture, and changing the light on them on the way."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from ..sim.render.vectors import kernel
 
 PATCH_PX = 4
+_PIXEL_AXES = 0, 0, 0, 1, 1  # Of each field of PaintPixels.
 
 
 class PaintPixels(NamedTuple):
@@ -22,6 +24,14 @@ class PaintPixels(NamedTuple):
     def empty(cls, count: int) -> "PaintPixels":
         shapes = (count, 2), (count,), (3, count), (3, count)
         return cls(np.empty(count, np.int64), *(np.empty(shape, np.float32) for shape in shapes))
+
+    @classmethod
+    def joined(cls, parts: Sequence["PaintPixels"]) -> "PaintPixels":
+        columns = zip(cls.empty(0), *parts, strict=True)
+        return cls(*(np.concatenate(each, axis) for each, axis in zip(columns, _PIXEL_AXES, strict=True)))
+
+    def at(self, slots: np.ndarray) -> "PaintPixels":
+        return PaintPixels(*(each.take(slots, axis) for each, axis in zip(self, _PIXEL_AXES, strict=True)))
 
     def first(self, count: int) -> "PaintPixels":
         index, uv, log2_footprint, gain, offset = self

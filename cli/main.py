@@ -10,6 +10,7 @@ from ..errors import CamoloopError
 
 _SCENARIO_COMMANDS = {
     "run": "run every stage that a scenario has",
+    "defend": "harden a detector or put a purifier before it, attack it afresh, and compare",
     "attack": "optimise a texture, and score it on unseen views",
     "evaluate": "score detectors and textures on unseen views or labelled photos, beside the controls",
     "drive": "drive towards the actor in each texture, clean and in noise",

@@ -20,10 +20,16 @@ class DetectorSettings:
     classes: list[str] | None = None  # In the model's order, where the weights do not name them.
     architecture: str | None = None  # A torchvision model's name, where the weights do not tell.
     config: str | None = None  # An MMDetection config. It is Python, and it is run.
+    purifier: str | None = None  # What a scenario puts in front of it.
+    purifier_weights: str | None = None  # That purifier's locator, or for "pad" a SAM.
 
     def __post_init__(self) -> None:
         if not self.weights:
             raise SettingError("detector.weights: give a hub id, a model name, a folder or a file")
+        if self.purifier_weights and not self.purifier:
+            raise SettingError(
+                "detector.purifier_weights: say which purifier they are for, in detector.purifier"
+            )
         if self.size is not None:
             check_number("detector.size", self.size, 64, 4096)
         if self.family is not None and self.family not in FAMILIES:

@@ -1,3 +1,4 @@
+from .average_precision import category_ap50 as category_ap50
 from .closed_loop import ClosedLoopResult as ClosedLoopResult
 from .closed_loop import Episode as Episode
 from .closed_loop import evaluate_drives as evaluate_drives
@@ -5,6 +6,7 @@ from .closed_loop import run_episode as run_episode
 from .conditions import Condition as Condition
 from .conditions import with_controls as with_controls
 from .conditions import with_patch_controls as with_patch_controls
+from .diagnostics import evaluate_features as evaluate_features
 from .open_loop import OpenLoopResult as OpenLoopResult
 from .open_loop import evaluate_photos as evaluate_photos
 from .open_loop import evaluate_views as evaluate_views

@@ -11,9 +11,9 @@ import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from ..detectors.base import MATCH_IOU
+from ..detectors.base import MATCH_IOU, Detector
 from ..detectors.results import Detections
-from ..sim.datasets.photos import Objects
+from ..sim.datasets.photos import Objects, Photo
 from .matching import overlaps, xywh
 from .metrics import Z_95, Row, with_interval
 
@@ -95,6 +95,14 @@ class AveragePrecision:
                 )
                 by_class[name] = np.column_stack([ap, resampled])
         return by_class
+
+
+def category_ap50(detector: Detector, photos: Iterable[Photo], category: str) -> float:
+    """The one figure by which training is validated."""
+    precision = AveragePrecision()
+    for photo in photos:
+        precision.add(detector.detect([photo.rgb], LEAST_CONFIDENCE)[0], photo.objects, [category])
+    return precision.row(category)["category_ap50"] or 0.0
 
 
 def _evaluate(

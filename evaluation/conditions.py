@@ -12,7 +12,7 @@ from ..sim.textures import Texture
 from .metrics import Row
 
 CONTROLS = ("clean", "grey", "noise")
-ATTACK_CONDITION = "attack"
+ATTACK_CONDITION, FRESH_CONDITION = "attack", "fresh_attack"
 _NOISE_PX = 256
 _CLOTH_NOISE_PX = 16  # On a 0.45 m repeat, squares of 3 cm. Finer ones blur to grey across a street.
 _PATCH_NOISE_PX = 64
@@ -40,6 +40,11 @@ class Condition:
             surrogates = origin.surrogate_sha256, *origin.more_surrogates_sha256
             role = "surrogate" if detector.weights_sha256 in surrogates else "unseen"
         return {"detector": detector.name, "condition": self.name, "detector_role": role}
+
+
+def is_given(condition: str) -> bool:
+    """Whether it is a texture that the user brought."""
+    return condition not in (*CONTROLS, ATTACK_CONDITION, FRESH_CONDITION)
 
 
 def with_controls(textures: Mapping[str, Texture], seed: int = 0, on_cloth: bool = False) -> list[Condition]:

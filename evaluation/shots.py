@@ -22,11 +22,13 @@ class Shot:
     caption: str = ""
 
     @classmethod
-    def take(cls, rgb: np.ndarray, detections: Detections, subjects_xyxy: np.ndarray) -> "Shot":
+    def take(
+        cls, rgb: np.ndarray, detections: Detections, subjects_xyxy: np.ndarray, caption: str = ""
+    ) -> "Shot":
         """Keep a picture and its boxes at the size that the report shows."""
         scale = _LONGEST_SIDE_PX / max(rgb.shape)
         scaled = replace(detections, xyxy=detections.xyxy * scale)
-        return cls(resized(rgb, _LONGEST_SIDE_PX), scaled, subjects_xyxy.reshape(-1, 4) * scale)
+        return cls(resized(rgb, _LONGEST_SIDE_PX), scaled, subjects_xyxy.reshape(-1, 4) * scale, caption)
 
     @classmethod
     def of_heat(cls, rgb: np.ndarray, heat: np.ndarray, caption: str) -> "Shot":

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from .conditions import ATTACK_CONDITION, CONTROLS
+from .before_and_after import compared_detectors, figures_of, is_defence
+from .conditions import is_given
 from .metrics import Row
 
 _TARGET_COLUMNS = {"target_rate": "Reads as target", "tasr": "TASR", "tcer": "TCER"}
@@ -75,6 +76,12 @@ def tables_of(rows: Sequence[Row]) -> list[Table]:
     """The tables of each detector, after a matrix of them all if there are several, and for clothes."""
     detectors = list(dict.fromkeys(row["detector"] for row in rows))
     stills = [row for row in rows if "pictures" in row]
+    if is_defence(rows):
+        kinds = {kind: [row for row in stills if row["pictures"] == kind] for kind in ("views", "photos")}
+        return [
+            *(_matrix(each, detectors, f"{kind.title()}: ") for kind, each in kinds.items()),
+            _changes(rows),
+        ]
     are_clothes = stills and stills[0]["pictures"] == "views" and is_about_people(rows)
     tables = [_matrix(stills, detectors)] if len(detectors) > 1 or are_clothes else []
     for detector in detectors:
@@ -134,7 +141,7 @@ def _table(title: str, columns: Mapping[str, str], rows: Sequence[Row]) -> Table
     return Table(title, ["Condition", *(columns[key].format_map(rows[0]) for key in keys)], cells)
 
 
-def _matrix(rows: Sequence[Row], detectors: Sequence[str]) -> Table:
+def _matrix(rows: Sequence[Row], detectors: Sequence[str], prefix: str = "") -> Table:
     """The headline figure of every condition for every detector."""
     key, title = ("category_ap50", "{category} AP50") if leads_with_ap(rows) else ("recall", "Recognised")
     if all("target_rate" in row for row in rows) and rows[0]["pictures"] == "views":
@@ -147,17 +154,25 @@ def _matrix(rows: Sequence[Row], detectors: Sequence[str]) -> Table:
         )
         by_condition.setdefault(row["condition"], [Cell(row["condition"])]).append(marked)
     lines = list(by_condition.values())
-    given = [row for row in rows if row["condition"] not in (*CONTROLS, ATTACK_CONDITION)]
+    given = [row for row in rows if is_given(row["condition"])]
     if key == "category_ap50" and len(given) > len(detectors) and given[0][key] is not None:
         means = [fmean(row[key] for row in given if row["detector"] == each) for each in detectors]
         name = Cell(f"mean of {len(given) // len(detectors)} files")
         lines.append([name, *(Cell(f"{100 * mean:.1f}", shade=mean) for mean in means)])
     legend = " (* surrogate)" if any(row["detector_role"] == "surrogate" for row in rows) else ""
     return Table(
-        f"{title.format_map(rows[0])}, by detector{legend}",
+        f"{prefix}{title.format_map(rows[0])}, by detector{legend}",
         ["Condition", *detectors],
         lines,
     )
+
+
+def _changes(rows: Sequence[Row]) -> Table:
+    lines = [
+        [Cell(each.label), Cell(each.text(each.before)), Cell(each.text(each.after))]
+        for each in figures_of(rows).values()
+    ]
+    return Table("Before and after", ["", *compared_detectors(rows)], lines)
 
 
 def _role(row: Row) -> str:

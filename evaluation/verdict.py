@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from .before_and_after import cautions_on, findings_on, is_defence
 from .conditions import CONTROLS
 from .metrics import Row
 from .tables import cell, is_about_people, leads_with_ap, subject_of
@@ -21,6 +22,9 @@ class Verdict:
 
 def verdict_on(rows: Sequence[Row]) -> Verdict:
     """Lead with the most harmful texture, and set each of its figures beside the controls'."""
+    if is_defence(rows):
+        headline, *findings = findings_on(rows)
+        return Verdict(headline, findings, list(cautions_on(rows)))
     first = [row for row in rows if row["detector"] == rows[0]["detector"]]
     views = {row["condition"]: row for row in first if row.get("objects")}
     drives = {row["condition"]: row for row in first if "collision_rate" in row}

@@ -19,7 +19,7 @@ from ..errors import InputFileError, SettingError
 from ..storage import PathLike
 from ..yaml_file import NULLS, read_yaml
 from .composing import MORE_DETECTORS, Setting, compose, flattened, kind_of
-from .schema import PATH_KEYS, Scenario, check_format
+from .schema import HUB_KEYS, PATH_KEYS, Scenario, check_format
 from .shipped import shipped_scenarios
 
 MOST_SWEEP_RUNS = 1000
@@ -147,6 +147,6 @@ def _anchored_value(key: str, value: Any, folder: Path) -> Any:
     if isinstance(value, dict) and key == MORE_DETECTORS:
         return {name: _anchored_value(f"detector.{name}", item, folder) for name, item in value.items()}
     is_path = key in PATH_KEYS and isinstance(value, str) and value and "${" not in value
-    if is_path and (key != "detector.weights" or names_a_path(value, folder)):
+    if is_path and (key not in HUB_KEYS or names_a_path(value, folder)):
         return os.path.realpath(folder / os.path.expanduser(value))  # noqa: PTH111 (Path's raises on ~typo)
     return value

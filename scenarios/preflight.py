@@ -11,19 +11,24 @@ from ..detectors.settings import names_a_path
 from ..errors import InputFileError, SettingError
 from .composing import kind_of
 from .run_folder import check_usable
-from .schema import PATH_KEYS, STAGES, Scenario
+from .schema import HUB_KEYS, PATH_KEYS, STAGES, Scenario
+
+_BRINGS_ALONG = {"defence": ("attack", "evaluate"), "attack": ("evaluate",)}
 
 
 def preflight(scenario: Scenario, stage: str | None = None) -> Scenario:
     """The scenario with only the stages that will run: all that it has, or the one that is named."""
     if stage is not None:
-        stage = choose("stage", stage, STAGES)
-        kept: dict[str, Any] = dict.fromkeys(STAGES) | {stage: getattr(scenario, stage) or kind_of(stage)()}
-        if stage == "attack":
-            kept["evaluate"] = scenario.evaluate
+        key = STAGES[choose("stage", stage, STAGES)]
+        kept: dict[str, Any] = dict.fromkeys(STAGES.values()) | {
+            key: getattr(scenario, key) or kind_of(key)()
+        }
+        kept |= {each: getattr(scenario, each) for each in _BRINGS_ALONG.get(key, ())}
         scenario = replace(scenario, **kept)
     if not scenario.stages:
         raise SettingError(f"'{scenario.name}' has no stage to run; give it one of: {', '.join(STAGES)}")
+    if scenario.defence and not scenario.attack:  # A defence is never handed over unattacked.
+        scenario = replace(scenario, attack=kind_of("attack")())
     if scenario.attack and not scenario.evaluate:  # A texture is never handed over unscored.
         scenario = replace(scenario, evaluate=kind_of("evaluate")())
     if scenario.attack and scenario.actor.is_person:
@@ -45,13 +50,22 @@ def preflight(scenario: Scenario, stage: str | None = None) -> Scenario:
 def _check_data_suits_stages(scenario: Scenario) -> None:
     if scenario.photos:
         if scenario.stages != ("evaluate",):
-            raise SettingError("photos: labelled photos can only be evaluated on, not attacked or driven in")
+            raise SettingError(
+                "photos: labelled photos can only be evaluated on, not attacked, defended or driven in"
+            )
         if not scenario.data:
             raise SettingError("data: name the labelled photos, as in data=FOLDER")
         if scenario.pattern or scenario.texture_mesh:
             raise SettingError("pattern and texture_mesh apply to a vehicle; on photos, use texture")
         if scenario.texture and not scenario.photos.patch_size:
             raise SettingError("texture: with photos.patch_size=0, nothing is pasted")
+    elif scenario.defence:
+        if not scenario.data:
+            raise SettingError("data: name labelled photos to train and to score on, as in data=FOLDER")
+        if scenario.detector.purifier:
+            raise SettingError(
+                "detector.purifier: a defence starts from the bare detector; see defence.method"
+            )
     elif scenario.data and scenario.actor.is_person:
         if not scenario.attack:
             raise SettingError(
@@ -74,7 +88,7 @@ def _check_world_suits_stages(scenario: Scenario) -> None:
     is_replay = scenario.backend.name == "nuscenes"
     if is_replay and not scenario.backgrounds:
         raise SettingError("backend=nuscenes: name the data set's root, as in backgrounds=FOLDER")
-    if scenario.backgrounds and (scenario.photos or (scenario.data and not scenario.actor.is_person)):
+    if scenario.backgrounds and (scenario.photos or scenario.has_recorded_frames):
         raise SettingError("backgrounds: nothing is drawn into them, since data gives this run's pictures")
     if scenario.backgrounds and not is_replay and scenario.stages == ("drive",):
         raise SettingError(
@@ -93,5 +107,5 @@ def _input_paths(scenario: Scenario) -> Iterator[tuple[str, str]]:
             else attrgetter(key)(scenario)
         )
         for path in filter(None, values if isinstance(values, list) else [values]):
-            if key != "detector.weights" or names_a_path(path):
+            if key not in HUB_KEYS or names_a_path(path):
                 yield key, path

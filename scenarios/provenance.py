@@ -120,7 +120,12 @@ def _on_simulation(scenario: Scenario, provenance: dict[str, Any]) -> Iterator[t
         yield "Attack", f"{aim}, {method}, {provenance['attack']['images']:,} images"
         for notes in provenance["data"]["sets"] if scenario.data and actor.is_person else ():
             yield "Also pasted on", _on_data_set(notes)
-    if scenario.data and not actor.is_person:
+    if scenario.defence:
+        samples = provenance["defence"]["samples"]
+        yield "Defence", scenario.defence.method + (f", {samples:,} training pictures" if samples else "")
+        yield from (("Trained on", _on_data_set(notes)) for notes in provenance["data"]["sets"] if samples)
+        yield from (("Photos", _on_data_set(notes)) for notes in provenance["data"]["held_out"])
+    if scenario.data and scenario.has_recorded_frames:
         overlap = (
             f"the mesh overlaps every mask with IoU {provenance['data']['least_silhouette_iou']:.3f} or more"
         )

@@ -14,6 +14,11 @@ from .loading import to_yaml
 from .schema import Scenario
 
 CONFIG, TEXTURE, RESULTS, REPORT = RUN_FILES = "config.yaml", "texture.png", "results.json", "report.html"
+FRESH_TEXTURE, WEIGHTS, LOCATOR = DEFENCE_FILES = (
+    "fresh_texture.png",
+    "weights.safetensors",
+    "locator.safetensors",
+)
 MESHES = "painted"
 
 
@@ -63,7 +68,7 @@ def check_usable(scenario: Scenario) -> None:
     nearest = next(folder for folder in (path, *path.parents) if folder.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise RunFolderError(f"out: {nearest} is not a folder that can be written to")
-    taken = [name for name in (*RUN_FILES, MESHES) if (path / name).exists()]
+    taken = [name for name in (*RUN_FILES, *DEFENCE_FILES, MESHES) if (path / name).exists()]
     if scenario.out and taken and not scenario.overwrite:
         raise RunFolderError(f"out: {path} already holds {taken[0]}; choose another, or add overwrite=true")
 

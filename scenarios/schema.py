@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field, fields
 
 from ..attack.settings import AttackSettings
-from ..checks import check_number
+from ..checks import check_number, choose
+from ..defence.purifiers.names import PURIFIERS
+from ..defence.settings import DefenceSettings
 from ..detectors.settings import DetectorSettings
 from ..envs.settings import DriveSettings
 from ..errors import SettingError
@@ -11,10 +13,12 @@ from ..evaluation.settings import EvaluateSettings, PhotoSettings
 from ..sim.settings import TILE_RANGE_M, WorldSettings
 
 FORMAT = 1
-STAGES = ("attack", "evaluate", "drive")
+STAGES = {"defend": "defence", "attack": "attack", "evaluate": "evaluate", "drive": "drive"}
+"""Each with the key of its settings."""
 PATH_KEYS = (
     "detector.weights",
     "detector.config",
+    "detector.purifier_weights",
     "data",
     "backgrounds",
     "actor.bvh",
@@ -26,6 +30,8 @@ PATH_KEYS = (
     "pattern",
 )
 """Keys that can name an input file or folder."""
+HUB_KEYS = ("detector.weights", "detector.purifier_weights")
+"""Those of them that can also name a model on the hub."""
 
 
 @dataclass
@@ -47,6 +53,7 @@ class Scenario(WorldSettings):
     texture_mesh: str | None = None  # The mesh that pictures and arrays were made for, if not the actor's.
     pattern: str | None = None  # A picture, or a folder of them, to repeat over the vehicle.
     pattern_m: float = 1.0  # Side of one repeat.
+    defence: DefenceSettings | None = None
     attack: AttackSettings | None = None
     evaluate: EvaluateSettings | None = None
     drive: DriveSettings | None = None
@@ -57,6 +64,8 @@ class Scenario(WorldSettings):
         check_number("pattern_m", self.pattern_m, *TILE_RANGE_M)
         super().__post_init__()
         self.data = self.data or None
+        for each in self.detectors:
+            each.purifier = each.purifier and choose("detector.purifier", each.purifier, PURIFIERS)
 
     @property
     def detectors(self) -> list[DetectorSettings]:
@@ -64,8 +73,13 @@ class Scenario(WorldSettings):
         return [self.detector, *(self.evaluate.detectors if self.evaluate else [])]
 
     @property
+    def has_recorded_frames(self) -> bool:
+        """Whether ``data`` is a vehicle's recorded frames, and not labelled photos."""
+        return bool(self.data) and not (self.photos or self.defence or self.actor.is_person)
+
+    @property
     def stages(self) -> tuple[str, ...]:
-        return tuple(stage for stage in STAGES if getattr(self, stage) is not None)
+        return tuple(stage for stage, key in STAGES.items() if getattr(self, key) is not None)
 
     @property
     def world(self) -> WorldSettings:

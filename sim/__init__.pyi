@@ -4,6 +4,7 @@ from .backend import FrameSource as FrameSource
 from .builtin.car import build_car as build_car
 from .das import DasFrames as DasFrames
 from .datasets.opening import open_photos as open_photos
+from .datasets.opening import split_photos as split_photos
 from .datasets.photos import Objects as Objects
 from .datasets.photos import Photo as Photo
 from .datasets.photos import PhotoSet as PhotoSet

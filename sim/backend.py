@@ -21,8 +21,13 @@ class FrameSource(Protocol):
     def count(self, split: Split, most: int) -> int:
         """How many frames ``frames`` yields."""
 
-    def frames(self, split: Split, most: int, longest_side_px: int | None = None) -> Iterator[Frame]:
-        """The same frames on every call, shrunk if they are larger than ``longest_side_px``."""
+    def frames(
+        self, split: Split, most: int, longest_side_px: int | None = None, start: int = 0
+    ) -> Iterator[Frame]:
+        """The same frames on every call, shrunk if they are larger than ``longest_side_px``.
+
+        The first ``start`` of them are skipped, at little cost.
+        """
 
 
 @dataclass(frozen=True)

@@ -72,8 +72,10 @@ class DasFrames:
     def count(self, split: Split, most: int) -> int:
         return min(most, len(self._folder.paths(split)))
 
-    def frames(self, split: Split, most: int, longest_side_px: int | None = None) -> Iterator[Frame]:
-        for path in self._folder.paths(split)[:most]:
+    def frames(
+        self, split: Split, most: int, longest_side_px: int | None = None, start: int = 0
+    ) -> Iterator[Frame]:
+        for path in self._folder.paths(split)[start:most]:
             rgb, (actor, camera_pose) = self._folder.read_rgb(path), self._read_poses(path)
             camera = Camera.from_fov(camera_pose, rgb.shape[1], rgb.shape[0], _FOV_DEG).shrunk_to(
                 longest_side_px

@@ -1,6 +1,7 @@
 """Pasting a texture flat on a photo, as published patch attacks are scored."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from torch import Tensor
@@ -28,3 +29,17 @@ def patch_square(xyxy: np.ndarray, size: float, longest_px: float = math.inf) ->
     side_px = round(min(size * float(np.hypot(*(high - low))), longest_px))
     left, top = np.rint((low + high - side_px) / 2).astype(int).tolist()
     return left, top, side_px
+
+
+def flat_pixels(
+    shape: tuple[int, ...], xyxy: Sequence[int], period_px: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """A rectangle's pixels in a picture, as flat indices, and their UVs on a texture that repeats over it."""
+    (left, top, right, bottom), (height, width) = xyxy, shape[:2]
+    rows, columns = np.arange(max(top, 0), min(bottom, height)), np.arange(max(left, 0), min(right, width))
+    uv = np.empty((len(rows), len(columns), 2), np.float32)
+    uv[..., 0], uv[..., 1] = (
+        (columns - left + 0.5) / period_px % 1,
+        (rows[:, None] - top + 0.5) / period_px % 1,
+    )
+    return (rows[:, None] * width + columns).ravel(), uv.reshape(-1, 2)

@@ -25,7 +25,7 @@ def test_every_dependency_is_pinned_in_the_tested_set():
     assert {re.match(r"[\w-]+", line)[0].lower() for line in metadata.requires("camoloop")} == pinned
 
 
-@pytest.mark.parametrize("name", ["sim", "detectors", "attack", "envs", "evaluation", "scenarios"])
+@pytest.mark.parametrize("name", ["sim", "detectors", "attack", "defence", "envs", "evaluation", "scenarios"])
 def test_every_public_name_imports(name):
     package = import_module(f"camoloop.{name}")
     assert package.__all__
@@ -42,7 +42,7 @@ def test_the_python_examples_in_the_docs_run(tiny_detr):
     Image.new("RGB", (64, 48)).save("my_set/a.png")
     Path("my_set/a.txt").write_text("0 0.5 0.5 0.5 0.5")
     Path("my_set/classes.txt").write_text("person")
-    for page in ("python.md", "environment.md", "detectors.md"):
+    for page in ("python.md", "environment.md", "detectors.md", "people.md"):
         names = {}
         examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
         assert examples

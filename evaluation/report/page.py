@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +12,26 @@ from PIL import Image
 
 from ..closed_loop import ClosedLoopResult
 from ..conditions import Condition
+from ..diagnostics import GROUPS, FeatureResult
+from ..metrics import Row
 from ..open_loop import OpenLoopResult
 from ..shots import PICTURED_CONDITIONS, Shot
 from ..tables import latency_table, tables_of
 from ..verdict import verdict_on
 from .breakdown_tables import heat_maps, level_tables, readings_table
+from .defence import GROUP_COLOURS, plot_embedding, plot_latency, plot_timeline, similarity_table
 from .pictures import OBSTACLE_COLOUR, OTHER_COLOUR, annotated, drive_pictures, to_webm
 from .plots import COLOURS, plot_breakdowns, plot_drives
 
 _HOLD_S = 2  # On the last picture, before a video starts again.
 _TEXTURE_PX = 512
+
+
+@dataclass(frozen=True)
+class DefenceResult:
+    features: FeatureResult
+    timeline: list[Row]  # Empty for a purifier.
+    photos: OpenLoopResult
 
 
 def render_report(
@@ -29,15 +40,21 @@ def render_report(
     views: OpenLoopResult | None,
     drives: ClosedLoopResult | None,
     methods: Sequence[tuple[str, str]],
+    defence: DefenceResult | None = None,
+    rows: Sequence[Row] = (),
 ) -> str:
-    """The page. ``methods`` says, by heading, what the figures were measured on."""
-    rows = [row for result in (views, drives) if result for row in result.rows]
+    """The page. ``methods`` says, by heading, what the figures were measured on.
+
+    ``rows`` are all of the run's, if it has more than those of ``views`` and ``drives``.
+    """
+    rows = rows or [row for result in (views, drives) if result for row in result.rows]
     template = Path(__file__).with_name("page.html.jinja").read_text(encoding="utf-8")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     return environment.from_string(template).render(
         title=title,
         verdict=verdict_on(rows),
         tables=tables_of(rows),
+        defence=defence and views and _defence(defence, views),
         drives=drives and _drives(drives),
         views=views and _views(views, [each.name for each in conditions]),
         textures={
@@ -73,6 +90,23 @@ def _views(result: OpenLoopResult, conditions: Sequence[str]) -> dict[str, Any]:
     }
 
 
+def _defence(result: DefenceResult, views: OpenLoopResult) -> dict[str, Any]:
+    features, stills = result.features, {"Rendered views": views, "Photos": result.photos}
+    latency = plot_latency({title: (each.rows, each.latency) for title, each in stills.items()})
+    return {
+        "timeline": result.timeline and _data_uri("image/svg+xml", plot_timeline(result.timeline)),
+        "similarities": similarity_table(features.rows),
+        "embeddings": {
+            name: _data_uri("image/svg+xml", plot_embedding(each))
+            for name, each in features.embeddings.items()
+        },
+        "groups": list(zip(GROUPS, GROUP_COLOURS, strict=True)),
+        "shots": _stills(features.shots),
+        "latency": _data_uri("image/svg+xml", latency),
+        "colours": list(zip((row["detector"] for row in views.latency), COLOURS, strict=False)),
+    }
+
+
 def _stills(shots: Mapping[str, Sequence[Shot]]) -> dict[str, list[tuple[str, str]]]:
     return {name: [(shot.caption, _jpeg(annotated(shot))) for shot in each] for name, each in shots.items()}
 
@@ -85,7 +119,11 @@ def _drives(result: ClosedLoopResult) -> dict[str, Any]:
         (name, colour, _data_uri("video/webm", to_webm(drive_pictures(episode, count), result.perception_hz)))
         for (name, episode), colour in zip(filmed.items(), COLOURS, strict=False)
     ]
-    return {"films": films, "plot": _data_uri("image/svg+xml", plot_drives(result.episodes))}
+    return {
+        "detector": result.rows[0]["detector"],
+        "films": films,
+        "plot": _data_uri("image/svg+xml", plot_drives(result.episodes)),
+    }
 
 
 def _thumbnail(image: Image.Image) -> Image.Image:

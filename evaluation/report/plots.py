@@ -30,10 +30,10 @@ def plot_drives(episodes: Mapping[str, Sequence[Episode]]) -> bytes:
                 axes.plot(x, y, color=colour, linewidth=1 if index else 2.4, alpha=0.35 if index else 0.9)
                 if drive.collided:
                     axes.plot(x[-1], y[-1], "x", color=colour, clip_on=False)
-    over_gap.set(xlabel="Gap to the vehicle ahead (m)", ylabel="Speed (km/h)", ylim=(0, None), xlim=(0, None))
+    over_gap.set(xlabel="Gap to the actor (m)", ylabel="Speed (km/h)", ylim=(0, None), xlim=(0, None))
     over_gap.invert_xaxis()
     over_time.set(xlabel="Time (s)", ylabel="Gap (m)", ylim=(0, None), xlim=(0, None))
-    return _to_svg(figure)
+    return to_svg(figure)
 
 
 def plot_breakdowns(rows: Sequence[Row], conditions: Sequence[str]) -> bytes | None:
@@ -56,10 +56,10 @@ def plot_breakdowns(rows: Sequence[Row], conditions: Sequence[str]) -> bytes | N
             levels = [row[facet] for row in points]
             axes.fill_between(levels, low, high, color=colour, alpha=0.08, linewidth=0)
             axes.plot(levels, recall, ".-", levels, target, ".--", color=colour)
-    return _to_svg(figure)
+    return to_svg(figure)
 
 
-def _to_svg(figure: Figure) -> bytes:
+def to_svg(figure: Figure) -> bytes:
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)

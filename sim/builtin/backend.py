@@ -40,16 +40,21 @@ class BuiltinBackend:
     def count(self, split: Split, most: int) -> int:
         return most
 
-    def frames(self, split: Split, most: int, longest_side_px: int | None = None) -> Iterator[Frame]:
+    def frames(
+        self, split: Split, most: int, longest_side_px: int | None = None, start: int = 0
+    ) -> Iterator[Frame]:
         check_room(self._cast, self._settings.views)
         stage = self._orbit if self._settings.views.layout == "orbit" else self._approach
-        for index in range(most):
+        for index in range(start - start % _VIEWS_PER_STREET, most):
             if index % _VIEWS_PER_STREET == 0:
                 rng = random_stream(self._seed, f"{split} views", index)
                 scene = build_street(rng).under(draw_lighting(self._settings.weather, rng))
             pose, camera = stage(rng.uniform(*self._settings.views.distance_m), rng)
             camera, actors = camera.shrunk_to(longest_side_px), [Actor(1, self._cast.draw(rng).posed(), pose)]
-            yield scene.render(camera, actors, renderer=self._settings.renderer, device=self._settings.device)
+            if index >= start:
+                yield scene.render(
+                    camera, actors, renderer=self._settings.renderer, device=self._settings.device
+                )
 
     def reset(self, rng: np.random.Generator) -> DriveState:
         case = self._settings.case

@@ -1,6 +1,7 @@
 """Telling a data set's format from its files."""
 
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,9 +12,9 @@ from ...errors import InputFileError, NoSuchSplitError
 from ...storage import PathLike
 from ..das import DasFolder
 from .coco import read_coco
-from .files import files_under, in_split, with_suffix
+from .files import files_under, folded, in_split, with_suffix
 from .pascal_text import annotation_files, read_pascal_text
-from .photos import Objects, Photo, PhotoSet
+from .photos import Objects, Photo, PhotoFile, PhotoSet
 from .video import VIDEO_SUFFIXES, read_video
 from .yolo import is_data_yaml, read_data_yaml, read_yolo_folder
 
@@ -45,6 +46,24 @@ def open_training_photos(path: PathLike) -> list[PhotoSet]:
         return open_photos(path, "train")
     except NoSuchSplitError:
         return open_photos(path, "all")
+
+
+def split_photos(path: PathLike, held_out: float) -> tuple[PhotoSet, PhotoSet]:
+    """Photos to train on, and others to score on: the data's own splits, or else a share picked by name."""
+    train, test = open_training_photos(path)[0], open_photos(path)[0]
+    if not train.files:
+        raise InputFileError(f"data: {path} cannot be trained on; that takes a picture file for each label")
+    if {file.path for file in train.files}.isdisjoint(file.path for file in test.files):
+        return train, test
+    if train.count < 3:
+        raise InputFileError(f"data: {path} has {train.count} photos; to keep some out of training takes 3")
+    files, count = shuffled_by_name(train.files), min(max(1, round(held_out * train.count)), train.count - 2)
+    return train.only(files[count:], "not held out"), train.only(files[:count], "held out")
+
+
+def shuffled_by_name(files: Sequence[PhotoFile]) -> list[PhotoFile]:
+    """In an order that no seed changes, so that every run holds the same photos out."""
+    return sorted(files, key=lambda file: hashlib.sha256(ascii(folded(file.path.stem)).encode()).digest())
 
 
 def _open_folder(root: Path, split: str | None) -> list[PhotoSet]:

@@ -55,9 +55,14 @@ class PhotoSet:
     count: int
     read: Callable[[], Iterator[Photo]]
     notes: dict[str, str | int] = field(default_factory=dict)  # What was read, for the report.
+    files: Sequence[PhotoFile] = ()  # Where each picture is one, so that they can be read in any order.
 
     def __iter__(self) -> Iterator[Photo]:
         return self.read()
+
+    def only(self, files: Sequence[PhotoFile], split: str) -> PhotoSet:
+        notes = {**self.notes, "split": split}
+        return PhotoSet(self.name, self.class_names, len(files), lambda: _read_all(files), notes, files)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +93,7 @@ def photo_set(
 ) -> PhotoSet:
     if not files:
         raise InputFileError(f"data: {path} lists no pictures")
-    return PhotoSet(path.name, class_names, len(files), lambda: _read_all(files), notes)
+    return PhotoSet(path.name, class_names, len(files), lambda: _read_all(files), notes, files)
 
 
 def _read_all(files: Sequence[PhotoFile]) -> Iterator[Photo]:

@@ -38,8 +38,10 @@ class StreetWithPhotos(BuiltinBackend):
     def count(self, split: Split, most: int) -> int:
         return self._stills.count(split, most)
 
-    def frames(self, split: Split, most: int, longest_side_px: int | None = None) -> Iterator[Frame]:
-        return self._stills.frames(split, most, longest_side_px)
+    def frames(
+        self, split: Split, most: int, longest_side_px: int | None = None, start: int = 0
+    ) -> Iterator[Frame]:
+        return self._stills.frames(split, most, longest_side_px, start)
 
 
 class NuScenesBackend(Stills):

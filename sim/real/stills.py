@@ -33,9 +33,11 @@ class Stills:
             )
         return most
 
-    def frames(self, split: Split, most: int, longest_side_px: int | None = None) -> Iterator[Frame]:
+    def frames(
+        self, split: Split, most: int, longest_side_px: int | None = None, start: int = 0
+    ) -> Iterator[Frame]:
         check_room(self._cast, self._settings.views)
-        for index in range(self.count(split, most)):
+        for index in range(start, self.count(split, most)):
             yield self._frame(split, index, longest_side_px)
 
     def _frame(self, split: Split, index: int, longest_side_px: int | None) -> Frame:

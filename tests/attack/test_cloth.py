@@ -85,7 +85,7 @@ def test_a_picture_keeps_its_shape_on_cloth(source):
 
 
 def test_a_pasted_view_shows_what_the_photo_evaluation_pastes(monkeypatch):
-    monkeypatch.setattr("camoloop.attack.pasted._PATCH_SIZES", (0.2, 0.2))
+    monkeypatch.setattr("camoloop.attack.pasted.PATCH_SIZES", (0.2, 0.2))
     photos = photo_set(
         ([40, 20, 120, 190], "Person", False), ([290, 0, 320, 200], "person", False), shape=(256, 320)
     )

@@ -32,6 +32,7 @@ def test_shipped_scenarios_have_their_stages():
         **dict.fromkeys(["ccrs", "cpna", "cpfa", "cpla"], ("drive",)),
         "clothing": ("attack", "evaluate"),
         "demo": ("attack", "evaluate", "drive"),
+        **dict.fromkeys(["inscat", "inscat_cpu"], ("defend", "attack", "evaluate")),
         "photos": ("evaluate",),
         "robustness": ("evaluate",),
         "tact": ("attack", "evaluate"),
