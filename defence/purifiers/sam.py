@@ -101,7 +101,7 @@ def _load(weights: str) -> Any:
             config = transformers.AutoConfig.from_pretrained(weights, trust_remote_code=False)
             if config.model_type != "sam":
                 raise ValueError(f"it is a '{config.model_type}' model")
-            model, loading = transformers.SamModel.from_pretrained(
+            loaded: Any = transformers.SamModel.from_pretrained(
                 weights,
                 config=config,
                 use_safetensors=True,
@@ -110,6 +110,7 @@ def _load(weights: str) -> Any:
             )
     except Exception as error:  # The hub client, its HTTP library and safetensors each have their own errors.
         raise WeightsUnavailableError(f"{problem}: {first_line(error)}") from error
+    model, loading = loaded
     if missing := sorted(loading["missing_keys"]):
         raise WeightsUnavailableError(f"{problem}: it lacks {len(missing)} tensors, such as {missing[0]}")
     return model.float().eval()
