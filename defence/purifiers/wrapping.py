@@ -58,7 +58,12 @@ class _PurifiedWhiteBox(_Purified, WhiteBox):
 
     def __init__(self, detector: WhiteBox, purifier: Purifier) -> None:
         super().__init__(detector, purifier)
-        self.model = detector.model
+        self.model, self.origin, self.chosen_size_px = (
+            detector.model,
+            detector.origin,
+            detector.chosen_size_px,
+        )
+        self.family = detector.family  # type: ignore[misc]
         self.lower_precision, self.scores_every_class = detector.lower_precision, detector.scores_every_class
 
     def _input(self, batch: Tensor, dtype: torch.dtype) -> Input:
@@ -74,6 +79,12 @@ class _PurifiedWhiteBox(_Purified, WhiteBox):
 
     def network(self, dtype: torch.dtype = torch.float32) -> nn.Module:
         return self._detector.network(dtype)
+
+    def describe_model(self) -> dict[str, Any]:
+        return self._detector.describe_model()
+
+    def own_library_files(self) -> dict[str, bytes]:
+        return self._detector.own_library_files()
 
     def backbone_parameters(self) -> Iterable[nn.Parameter]:
         return self._detector.backbone_parameters()

@@ -99,7 +99,7 @@ def test_a_stopped_training_goes_on_to_the_same_bytes(yolo, monkeypatch):
     ("call", "message"),
     [
         ({"name": "lgs"}, "defence.method: "),
-        ({"samples": 0}, "defence.samples: "),
+        ({"samples": 0}, "defence.locator_samples: "),
         ({"sets": []}, "data: "),
         ({"category": "persn"}, "photos.category: "),
     ],

@@ -97,7 +97,7 @@ def test_a_white_box_sees_only_the_purified_picture(yolo, frames):
         yolo.weights_sha256,
         purified(yolo, load_purifier("jedi")).weights_sha256,
     )
-    assert defended.feature_levels == yolo.feature_levels
+    assert (defended.feature_levels, defended.family) == (yolo.feature_levels, yolo.family)
 
     box, car = torch.tensor([[60.0, 60, 260, 200]]), torch.tensor([yolo.class_index("car")])
     for answer in (
