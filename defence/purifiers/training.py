@@ -51,7 +51,7 @@ def train_locator(
     """
     name = choose("defence.method", name, LOCATORS)
     samples = DEFAULT_SAMPLES[name] if samples is None else samples
-    check_number("defence.locator_samples", samples, 1, 10**9)
+    check_number("defence.locator_samples", samples, 1, 10**10)
     keep_freed_memory()
     photos, maker = held_photos(sets), PatchMaker(sets, detector, category, samples, seed)
     with torch.random.fork_rng([detector.device] if detector.device.type == "cuda" else []):

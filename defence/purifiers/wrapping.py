@@ -63,8 +63,11 @@ class _PurifiedWhiteBox(_Purified, WhiteBox):
             detector.origin,
             detector.chosen_size_px,
         )
-        self.family = detector.family  # type: ignore[misc]
         self.lower_precision, self.scores_every_class = detector.lower_precision, detector.scores_every_class
+
+    @property
+    def family(self) -> str:  # type: ignore[override]
+        return self._detector.family
 
     def _input(self, batch: Tensor, dtype: torch.dtype) -> Input:
         return self._detector._input(self._purifier.of_batch(batch), dtype)
