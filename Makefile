@@ -25,7 +25,7 @@ test-pytorch3d: $(PYTORCH3D)/.installed
 
 # The nuScenes devkit holds the main environment to NumPy 1.
 test-numpy2: $(PYTORCH3D)/.installed
-	$(PYTORCH3D)/bin/pytest -k 'not nuscenes' tests/attack tests/envs tests/evaluation tests/scenarios \
+	$(PYTORCH3D)/bin/pytest -k 'not nuscenes' tests/attack tests/defence tests/envs tests/evaluation tests/scenarios \
 		$(addprefix tests/sim/test_,backgrounds.py datasets.py motions.py people.py street.py vehicles.py)
 
 # The package is the repository root, so mypy needs a link with the package's name.

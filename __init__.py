@@ -4,7 +4,7 @@ import os
 
 import gymnasium
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # conda's OpenCV lets OpenMP drop threads on a busy machine, and torch's convolutions then wait for ever.
 os.environ.setdefault("OPENCV_FOR_OPENMP_DYNAMIC_DISABLE", "1")

@@ -8,4 +8,4 @@ dependencies:
   - pytorch=*=cpu*
   - torchvision
   - pip
-  - pip: [av, gymnasium, hydra-core, lazy-loader, numba, numpy<2, pytest, safetensors, trimesh, xatlas]
+  - pip: [av, gymnasium, hydra-core, lazy-loader, numba, numpy<2, pytest, safetensors, scikit-learn, tensorboard, trimesh, xatlas]

@@ -18,7 +18,8 @@ _LIVE, _TILES_ACROSS = 24, 7
 _ARCHIVED = 512
 _SCALES, _RATE = 4, 0.02
 _MEAN_LIFE_STEPS = 300
-_ARCHIVE_SHARE, _PHOTO_SHARE = 0.6, 0.2  # Of the tiles that do not train. The rest are synthetic.
+_CROPS, _CROP_TRIES = 7, 3  # The last tiles show other objects, as naturalistic patches do.
+_ARCHIVE_SHARE = 0.75  # Of the rest that do not train. The others are synthetic.
 
 
 class TexturePool:
@@ -40,15 +41,17 @@ class TexturePool:
 
     def atlas(self, live: Tensor, step: int, rng: np.random.Generator) -> Tensor:
         """A texture of all tiles, of which the first are ``live``."""
-        others = [self.still(step, rng) for _ in range(_TILES_ACROSS**2 - _LIVE)]
+        others = [self._still(step, rng) for _ in range(_TILES_ACROSS**2 - _LIVE - _CROPS)]
+        others += [self._crop(rng) for _ in range(_CROPS)]
         tiles = torch.cat([live, _as_texels(np.stack(others)).to(live.device)])
         return tiles.unflatten(0, (_TILES_ACROSS, -1)).permute(2, 0, 3, 1, 4).flatten(3).flatten(1, 2)
 
     def on_tile(
         self, paint: PaintPixels, role: str, live_share: float, rng: np.random.Generator
     ) -> PaintPixels:
-        """A print of one of the atlas's tiles."""
-        tile = rng.choice(ROLES[role]) if rng.random() < live_share else rng.integers(_LIVE, _TILES_ACROSS**2)
+        """A print of one of the atlas's tiles. A picture of an object is no banner: it may well be found."""
+        last = _TILES_ACROSS**2 - (_CROPS if role == "banner" else 0)
+        tile = rng.choice(ROLES[role]) if rng.random() < live_share else rng.integers(_LIVE, last)
         margin = 0.5 / self._side_px
         uv = paint.uv.clip(margin, 1 - margin) + np.array(divmod(tile, _TILES_ACROSS)[::-1], np.float32)
         # Other programs filter more sharply than a mip map does.
@@ -62,19 +65,21 @@ class TexturePool:
         if (slot := step if step < _ARCHIVED else rng.integers(step + 1)) < _ARCHIVED:
             self._archive[slot] = self.live[step % _LIVE].mul(255).round().permute(1, 2, 0)
         if rng.random() < _LIVE / _MEAN_LIFE_STEPS:  # The first lives on, as the one that validation wears.
-            self.live[rng.integers(1, _LIVE)] = _as_texels(self.still(step, rng)[None])[0]
+            start = self._crop(rng) if rng.random() < 0.3 else self._still(step, rng)
+            self.live[rng.integers(1, _LIVE)] = _as_texels(start[None])[0]
 
-    def still(self, step: int, rng: np.random.Generator) -> np.ndarray:
-        """A texture that does not train: (side, side, 3) uint8."""
-        kind = rng.random()
-        if kind < _ARCHIVE_SHARE and step:
+    def _still(self, step: int, rng: np.random.Generator) -> np.ndarray:
+        if step and rng.random() < _ARCHIVE_SHARE:
             return self._varied(self._archive[rng.integers(min(step, _ARCHIVED))].numpy(), rng)
-        if kind > 1 - _PHOTO_SHARE:
+        return random_pattern(rng, self._side_px)
+
+    def _crop(self, rng: np.random.Generator) -> np.ndarray:
+        for _ in range(_CROP_TRIES):
             photo = self._photos.draw(rng)
-            if len(others := photo.objects.xyxy[photo.objects.class_name != self._category]):
-                left, top, right, bottom = others[rng.integers(len(others))].clip(0).astype(int)
-                if min((crop := photo.rgb[top:bottom, left:right]).shape[:2]) >= self._side_px / 3:
-                    return self._varied(crop, rng)
+            xyxy = photo.objects.xyxy[photo.objects.class_name != self._category].clip(0).astype(int)
+            crops = (photo.rgb[top:bottom, left:right] for left, top, right, bottom in xyxy)
+            if large := [each for each in crops if min(each.shape[:2]) >= self._side_px / 2]:
+                return self._varied(large[rng.integers(len(large))], rng)
         return random_pattern(rng, self._side_px)
 
     def _varied(self, rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:

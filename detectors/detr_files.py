@@ -31,7 +31,7 @@ _MOST_LAYERS = 5_000
 def load(weights: str) -> tuple[Any, Any]:
     """The model and its image processor, from safetensors and with no code from the hub."""
     try:
-        with _quiet():
+        with quiet():
             config, processor = _config_and_processor(weights, weights)
             model, loading = transformers.AutoModelForObjectDetection.from_pretrained(
                 weights,
@@ -65,7 +65,7 @@ def describe(model: Any, processor: Any) -> dict[str, Any]:
 def rebuild(checkpoint: Checkpoint) -> tuple[Any, Any]:
     """The model and its image processor, from a file that describes them."""
     assert checkpoint.description
-    with _quiet(), _offline(), TemporaryDirectory() as folder:
+    with quiet(), _offline(), TemporaryDirectory() as folder:
         for part, name in _FILES.items():
             text = json.dumps(checkpoint.description.model[part])
             Path(folder, name).write_text(json.dumps(json.loads(text, object_hook=_inert, parse_int=_count)))
@@ -82,7 +82,7 @@ def rebuild(checkpoint: Checkpoint) -> tuple[Any, Any]:
 
 def pretrained_folder(model: Any, processor: Any) -> dict[str, bytes]:
     """The files that ``from_pretrained`` takes."""
-    with _quiet(), TemporaryDirectory() as folder:
+    with quiet(), TemporaryDirectory() as folder:
         model.save_pretrained(folder)
         processor.save_pretrained(folder)
         return {f"{_FOLDER}/{path.name}": path.read_bytes() for path in sorted(Path(folder).iterdir())}
@@ -141,7 +141,7 @@ def _offline() -> Iterator[None]:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     """Hold back loading reports and retry notices; what matters in them is raised as an error."""
     loggers = [logging.getLogger(name) for name in ("transformers", "huggingface_hub")]
     levels, had_bars = [logger.level for logger in loggers], transformers.logging.is_progress_bar_enabled()

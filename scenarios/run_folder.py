@@ -14,11 +14,8 @@ from .loading import to_yaml
 from .schema import Scenario
 
 CONFIG, TEXTURE, RESULTS, REPORT = RUN_FILES = "config.yaml", "texture.png", "results.json", "report.html"
-FRESH_TEXTURE, WEIGHTS, LOCATOR = DEFENCE_FILES = (
-    "fresh_texture.png",
-    "weights.safetensors",
-    "locator.safetensors",
-)
+FRESH_TEXTURE, LOCATOR = "fresh_texture.png", "locator.safetensors"
+_DEFENCE_FILES = FRESH_TEXTURE, LOCATOR, "weights.safetensors", "weights.pt", "transformers"
 MESHES = "painted"
 
 
@@ -68,7 +65,8 @@ def check_usable(scenario: Scenario) -> None:
     nearest = next(folder for folder in (path, *path.parents) if folder.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise RunFolderError(f"out: {nearest} is not a folder that can be written to")
-    taken = [name for name in (*RUN_FILES, *DEFENCE_FILES, MESHES) if (path / name).exists()]
+    names = *RUN_FILES, MESHES, *(_DEFENCE_FILES if scenario.defence else ())
+    taken = [name for name in names if (path / name).exists()]
     if scenario.out and taken and not scenario.overwrite:
         raise RunFolderError(f"out: {path} already holds {taken[0]}; choose another, or add overwrite=true")
 

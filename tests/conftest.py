@@ -3,12 +3,14 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from camoloop.detectors import load_detector
 from camoloop.errors import WeightsUnavailableError
-from camoloop.sim import CameraSettings, WorldSettings, bake, load_mesh, open_backend
+from camoloop.sim import CameraSettings, WorldSettings, bake, load_mesh, open_backend, open_photos
 
 DATA = Path(os.environ.get("CAMOLOOP_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
@@ -85,6 +87,22 @@ def frames():
 @pytest.fixture(scope="session")
 def views(frames):
     return [bake(frame) for frame in frames]
+
+
+@pytest.fixture(scope="session")
+def labelled_cars(tmp_path_factory):
+    """A source of a few views of a car, and a labelled set of others."""
+    folder, street = (
+        tmp_path_factory.mktemp("cars"),
+        open_backend(WorldSettings(camera=CameraSettings(128, 96))),
+    )
+    (folder / "classes.txt").write_text("car")
+    for index, frame in enumerate(street.frames("test", 4)):
+        low, high = np.reshape(frame.visible_box(frame.actors[0]), (2, 2)) / (128, 96)
+        (folder / f"{index}.txt").write_text(" ".join(map(str, [0, *(low + high) / 2, *high - low])))
+        Image.fromarray(frame.rgb).save(folder / f"{index}.png")
+    street.count = lambda split, most: min(most, 8)
+    return street, open_photos(folder)[0]
 
 
 @pytest.fixture(autouse=True)

@@ -13,7 +13,7 @@ from torch.nn import functional
 from torchvision.ops import masks_to_boxes, nms
 
 from ...allocator import keep_freed_memory
-from ...detectors.detr_files import _quiet
+from ...detectors.detr_files import quiet
 from ...detectors.devices import pick_dtype
 from ...detectors.letterbox import Letterbox
 from ...detectors.settings import names_a_path
@@ -97,7 +97,7 @@ def _load(weights: str) -> Any:
     if names_a_path(weights) and not Path(weights := str(Path(weights).expanduser())).is_dir():
         raise WeightsUnavailableError(f"{problem}: no such folder")
     try:
-        with _quiet():
+        with quiet():
             config = transformers.AutoConfig.from_pretrained(weights, trust_remote_code=False)
             if config.model_type != "sam":
                 raise ValueError(f"it is a '{config.model_type}' model")

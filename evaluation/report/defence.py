@@ -38,7 +38,7 @@ def plot_embedding(groups: np.ndarray) -> bytes:
     figure = Figure(figsize=(4.6, 3.4), layout="constrained")
     axes = figure.add_subplot(xticks=[], yticks=[])
     for points, colour in zip(groups, GROUP_COLOURS, strict=True):
-        axes.scatter(*points.T, s=18, color=colour, alpha=0.7, linewidths=0)
+        axes.scatter(points[:, 0], points[:, 1], s=18, color=colour, alpha=0.7, linewidths=0)
     return to_svg(figure)
 
 

@@ -16,7 +16,9 @@ from trainability import Trainability, descend, write
 
 from camoloop.attack import AttackSettings, TextureOptimiser
 from camoloop.attack.budget import image_budget
+from camoloop.defence import DefenceSettings, RopoSettings, harden
 from camoloop.detectors import Labels, Trainee, activation_map, load_detector, weight_files
+from camoloop.evaluation import category_ap50, evaluate_features
 
 BRIEFLY_TRAINED = {
     "ultralytics": ["yolov3-tiny", "yolov5n", "yolov8n", "yolov10n", "yolo11n", "yolo26n", "rtdetr-l"],
@@ -36,6 +38,12 @@ ONE_OF_EACH = [
     "torchvision/ssdlite320_mobilenet_v3_large",
     "transformers/detr",
     "mmdetection/retinanet",
+]
+TO_HARDEN = [
+    "ultralytics/yolo26n",
+    "torchvision/fasterrcnn_resnet50_fpn",
+    "transformers/detr",
+    "mmdetection/faster_rcnn",
 ]
 NO_OBJECTS = Labels(torch.zeros(0, dtype=torch.long), torch.zeros(0, 4), torch.zeros(0, dtype=torch.long))
 
@@ -137,6 +145,25 @@ class TestTraining(Trainability):
     @pytest.fixture
     def config(self, specimen):
         return specimen.arguments.get("config")
+
+
+@pytest.mark.parametrize(
+    "specimen", specimens(quick=["transformers/detr"], chosen=TO_HARDEN), indirect=True, scope="module"
+)
+@pytest.mark.parametrize("method", ["inscat", "inscat_cpu"])
+def test_one_trainer_hardens_every_family(detector, method, labelled_cars):
+    source, photos = labelled_cars
+    ropo = RopoSettings(buffer=2, scenes=2, texture_steps=1, texture_px=16)
+    settings = DefenceSettings(method, epochs=1, samples=3, batch_size=2, ropo=ropo, precision="fp32")
+    result = harden(detector, [photos], source, category_ap50, settings, folder="run")
+    before, after = detector.model.state_dict(), result.detector.model.state_dict()
+    changed = {key for key in before if not torch.equal(before[key], after[key])}
+    assert len(changed) > 10
+    assert not any("running" in key for key in changed)
+    assert all(after[key].isfinite().all() for key in changed)
+    assert len(evaluate_features(source, [result.detector], [result.texture], 2).rows) == len(
+        detector.feature_levels
+    )
 
 
 @pytest.mark.parametrize("specimen", specimens(quick=[], chosen=ONE_OF_EACH), indirect=True, scope="module")

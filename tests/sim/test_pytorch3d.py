@@ -263,6 +263,21 @@ def test_the_command_runs_tact(data, devices_used):
     assert len(devices_used) > 4 + 3
 
 
+def test_the_command_defends(data, devices_used):
+    command = ["defend", "inscat", f"detector={{weights:'{data('models/yolov5n.pt')}',size:128}}", "out=run"]
+    command += [
+        f"data={data('pennfudan')}",
+        f"backgrounds={data('nuscenes/images_only')}",
+        "renderer=pytorch3d",
+    ]
+    command += ["camera.width_px=128", "attack={images:4,views:2,texture_px:16}", "evaluate.views=2"]
+    assert main([*command, "defence={samples:6,batch_size:2,epochs:1}"]) == 0
+    provenance = json.loads(Path("run/results.json").read_text())["provenance"]
+    assert provenance["renderer"].startswith("PyTorch3D")
+    assert provenance["defence"]["sha256"] != provenance["detectors"][0]["sha256"]
+    assert len(devices_used) > 64  # Each of the 32 views for validation is drawn, and then baked.
+
+
 def test_the_command_drives_as_it_does_with_numba(data, devices_used):
     def drive(renderer):
         quick = [
