@@ -85,12 +85,12 @@ def findings_on(rows: Sequence[Row]) -> Iterator[str]:
     if "views attack" not in figures:
         yield f"No view showed a {category}."
         return
+    attacked, fresh = figures["views attack"], figures["views fresh"]
     yield (
-        f"With {method}, the {category} AP50 of {original} under attack went "
-        f"{figures['views attack'].change}, on {rows[0]['n']} unseen views {_controls(figures, 'views')}."
+        f"With {method}, the {category} AP50 of {original} under attack went {attacked.change}, "
+        f"and is {fresh.text(fresh.after)} under a fresh attack with the same budget."
     )
-    fresh = figures["views fresh"].text(figures["views fresh"].after)
-    yield f"A fresh attack on the defended detector, with the same budget, took it to {fresh}."
+    yield f"That is on {rows[0]['n']} unseen views {_controls(figures, 'views')}."
     if "views given" in figures:
         yield f"Wearing the given textures, it went {figures['views given'].change} on average."
     if pasted := figures.get("photos given") or figures.get("photos attack"):
