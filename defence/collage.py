@@ -17,7 +17,7 @@ from .examples import Scene, rescaled
 
 _HEIGHT_SHARE = 0.7
 _BLANK_LEVEL = 114
-_ZOOM = (0.65, 1.3)
+_ZOOM = (0.6, 1.3)
 _AIMED_SHARE = 0.7  # Of strips, which are cut around an object of the category.
 _LEAST_VISIBLE, _MOST_COVERED, _SMALLEST_PX = 0.25, 0.1, 4
 _GAMMA, _TINT, _SATURATION = 0.2, 0.06, 0.25
@@ -32,6 +32,7 @@ class Collage:
     def __init__(self, size_px: int, rng: np.random.Generator) -> None:
         self.rgb = np.full((round(_HEIGHT_SHARE * size_px), size_px, 3), _BLANK_LEVEL, np.uint8)
         self.objects, self.prints, self._rng = Objects.of([]), list[PaintPixels](), rng
+        self.printed_xyxy: list[Sequence[float]] = []  # Of each object or board with a print.
 
     def strips(self) -> list[tuple[int, int]]:
         """The left and right edges of two or three."""
@@ -60,6 +61,7 @@ class Collage:
         view = scene.view
         aim = view.box_xyxy.numpy().reshape(2, 2).mean(axis=0)
         _, (across, down), _ = self._add(view.rgb.numpy(), scene.objects, strip, aim)
+        self.printed_xyxy.append((view.box_xyxy.numpy() + [across, down] * 2).tolist())
         paint = PaintPixels(*(getattr(view, name).numpy() for name in PaintPixels._fields))
         rows, columns = np.divmod(paint.pixel_index, view.rgb.shape[1]) + np.array([[down], [across]])
         is_in = (rows >= 0) & (rows < len(self.rgb)) & (columns >= strip[0]) & (columns < strip[1])
@@ -76,6 +78,7 @@ class Collage:
         covered = shared / (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
         if covered[self.objects.class_name == category].max(initial=0) > _MOST_COVERED:
             return False
+        self.printed_xyxy.append(xyxy)
         self.objects = self.objects[covered < 1 - _LEAST_VISIBLE]
         self.rgb[xyxy[1] : xyxy[3], xyxy[0] : xyxy[2]] = self._rng.integers(60, 190) + self._rng.integers(
             -20, 21, 3
@@ -86,6 +89,7 @@ class Collage:
         """A square print of ``size`` diagonals on a box's centre."""
         left, top, side_px = patch_square(xyxy, size)
         if side_px:
+            self.printed_xyxy.append(xyxy.tolist())
             self.add_print((left, top, left + side_px, top + side_px), side_px, gain)
 
     def add_print(self, xyxy: Sequence[int], period_px: float, gain: float = 1.0) -> None:

@@ -18,7 +18,9 @@ _LIVE, _TILES_ACROSS = 24, 7
 _ARCHIVED = 512
 _SCALES, _RATE = 4, 0.02
 _MEAN_LIFE_STEPS = 300
-_CROPS, _CROP_TRIES = 7, 3  # The last tiles show other objects, as naturalistic patches do.
+_CARICATURES = range(_LIVE, _LIVE + 4)  # The category in garish colours, as attacks tend to draw it.
+_CROPS = range(_TILES_ACROSS**2 - 7, _TILES_ACROSS**2)  # Other objects, as naturalistic patches show them.
+_CROP_TRIES = 3
 _ARCHIVE_SHARE = 0.75  # Of the rest that do not train. The others are synthetic.
 
 
@@ -41,8 +43,9 @@ class TexturePool:
 
     def atlas(self, live: Tensor, step: int, rng: np.random.Generator) -> Tensor:
         """A texture of all tiles, of which the first are ``live``."""
-        others = [self._still(step, rng) for _ in range(_TILES_ACROSS**2 - _LIVE - _CROPS)]
-        others += [self._crop(rng) for _ in range(_CROPS)]
+        others = [self._caricature(rng) for _ in _CARICATURES]
+        others += [self._still(step, rng) for _ in range(_CARICATURES.stop, _CROPS.start)]
+        others += [self._crop(rng) for _ in _CROPS]
         tiles = torch.cat([live, _as_texels(np.stack(others)).to(live.device)])
         return tiles.unflatten(0, (_TILES_ACROSS, -1)).permute(2, 0, 3, 1, 4).flatten(3).flatten(1, 2)
 
@@ -50,7 +53,7 @@ class TexturePool:
         self, paint: PaintPixels, role: str, live_share: float, rng: np.random.Generator
     ) -> PaintPixels:
         """A print of one of the atlas's tiles. A picture of an object is no banner: it may well be found."""
-        last = _TILES_ACROSS**2 - (_CROPS if role == "banner" else 0)
+        last = _CROPS.start if role == "banner" else _CROPS.stop
         tile = rng.choice(ROLES[role]) if rng.random() < live_share else rng.integers(_LIVE, last)
         margin = 0.5 / self._side_px
         uv = paint.uv.clip(margin, 1 - margin) + np.array(divmod(tile, _TILES_ACROSS)[::-1], np.float32)
@@ -72,6 +75,22 @@ class TexturePool:
         if step and rng.random() < _ARCHIVE_SHARE:
             return self._varied(self._archive[rng.integers(min(step, _ARCHIVED))].numpy(), rng)
         return random_pattern(rng, self._side_px)
+
+    def _caricature(self, rng: np.random.Generator) -> np.ndarray:
+        photo = self._photos.draw(rng, of_category=True)
+        low, high = rng.choice(photo.objects.xyxy[photo.objects.class_name == self._category]).reshape(2, 2)
+        reach_px = max(4, max(high - low) * rng.uniform(0.5, 1.1))
+        left, top, right, bottom = (
+            (np.tile(low + high, 2) / 2 + reach_px * np.array([-1, -1, 1, 1])).clip(0).astype(int)
+        )
+        crop = cv2.resize(
+            photo.rgb[top:bottom, left:right], (self._side_px,) * 2, interpolation=cv2.INTER_AREA
+        )
+        scaled = (crop - crop.mean(axis=(0, 1))) / (crop.std() + 1)
+        grey = scaled.mean(axis=2, keepdims=True)
+        colour = (scaled - grey) @ rng.normal(size=(3, 3))
+        garish = grey + colour / (colour.std() + 1e-3) * rng.uniform(0.6, 1.2)
+        return (127.5 + 127.5 * np.tanh(garish)).astype(np.uint8)
 
     def _crop(self, rng: np.random.Generator) -> np.ndarray:
         for _ in range(_CROP_TRIES):

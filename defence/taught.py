@@ -2,26 +2,44 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..attack.bystanders import inside
 from ..sim.backend import random_stream
 from ..sim.render.paint import MipMap, paint
 from .collage import Collage
 from .guard import Weights
-from .imitation import imitation_loss
+from .imitation import Importance, imitation_loss
 from .method import Materials, passes
 from .pool import TexturePool
 from .triplets import Triplets
 
 _LABEL_WEIGHT = 0.5
-_STRIP_SHARES = {"patch": 0.55, "worn": 0.2, "banner": 0.25}
+_STRIP_SHARES = {"patch": 0.53, "worn": 0.2, "banner": 0.27}
+_IMPORTANCE = {
+    "clean": Importance(1, 3),
+    "patch": Importance(0.05, 1),
+    "worn": Importance(0.05, 1),
+    "banner": Importance(0.01, 0.7),
+}
+"""Around each kind of print. Errors under attack are far larger, and would drown those on what is clean.
+
+Nor is it wrong to see a dog in a print of one.
+"""
+_IMPORTANCE_CELL_PX = 8
 _LIVE_SHARE = 0.5
 _PATCH_SIZES, _PATCHED_SHARE = (0.1, 0.2), 0.85
-_BANNER_HEIGHTS, _BANNER_WIDTHS, _BANNER_TILES = (0.25, 1.0), (0.25, 0.5), (0.3, 1.2)
+_BANNER_HEIGHTS, _BANNER_WIDTHS, _BANNER_TILES = (0.3, 1.0), (0.3, 0.6), (0.22, 1.4)
 _BANNER_TRIES = 4
+
+
+class _Exercise(NamedTuple):
+    collage: Collage
+    importance: np.ndarray  # (rows, columns, the fields of Importance)
 
 
 class Taught:
@@ -58,16 +76,17 @@ class Taught:
             terms = self._triplets.learn(scenes, self.texture, negative, weights.sica, rng)
         live = self._pool.live.clone().requires_grad_()
         atlas = self._pool.atlas(live, number, rng)
-        collages = [self._collage(number, weights, rng) for _ in range(size)]
-        for places in passes([each.rgb for each in collages]):
+        exercises = [self._exercise(number, weights, rng) for _ in range(size)]
+        for places in passes([each.collage.rgb for each in exercises]):
             for name, term in self._learn(
-                [collages[each] for each in places], atlas, len(places) / size
+                [exercises[each] for each in places], atlas, len(places) / size
             ).items():
                 terms[name] = terms.get(name, 0) + term
         self._pool.ascend(torch.zeros_like(live) if live.grad is None else live.grad, number, rng)
         return terms
 
-    def _learn(self, collages: Sequence[Collage], atlas: Tensor, share: float) -> dict[str, Tensor]:
+    def _learn(self, exercises: Sequence[_Exercise], atlas: Tensor, share: float) -> dict[str, Tensor]:
+        collages = [each.collage for each in exercises]
         materials, student, dtype = (
             self._materials,
             self._materials.trainee.detector,
@@ -78,15 +97,17 @@ class Taught:
         batch = paint([each.view().to(student.device) for each in collages], MipMap(atlas), dtype)
         with student.recording_features(dtype) as maps:
             labelled = share * materials.detection_loss(batch, [each.objects for each in collages])
-        imitated = share * imitation_loss(
-            (student, maps), (materials.original, wanted), dtype, materials.category
-        )
+        importance = torch.from_numpy(np.stack([each.importance for each in exercises])).to(student.device)
+        importance = importance.permute(3, 0, 1, 2)
+        answers = (student, maps), (materials.original, wanted)
+        imitated = share * imitation_loss(*answers, importance, dtype, materials.category)
         (_LABEL_WEIGHT * labelled + imitated).backward(retain_graph=share < 1)
         return {"labels": labelled.detach(), "imitation": imitated.detach()}
 
-    def _collage(self, step: int, weights: Weights, rng: np.random.Generator) -> Collage:
+    def _exercise(self, step: int, weights: Weights, rng: np.random.Generator) -> _Exercise:
         """The Guard's weights of the clean and the adversarial loss set the odds of a clean strip."""
         materials, collage = self._materials, Collage(self._materials.original.size_px, rng)
+        attacked: list[tuple[Sequence[float], str]] = []
         for strip in collage.strips():
             role, first = rng.choice(list(_STRIP_SHARES), p=list(_STRIP_SHARES.values())), len(collage.prints)
             if rng.random() * (weights.clean + weights.adversarial) < weights.clean:
@@ -95,14 +116,15 @@ class Taught:
                 collage.add_scene(
                     materials.scenes[step - int(rng.integers(min(step + 1, self._ropo.buffer)))], strip
                 )
-            elif role == "patch":
-                self._add_patched(collage, strip, rng)
-            else:
+            elif role == "banner":
                 self._add_banner(collage, strip, rng)
+            else:
+                self._add_patched(collage, strip, rng)
+            attacked += [(xyxy, str(role)) for xyxy in collage.printed_xyxy[len(attacked) :]]
             collage.prints[first:] = [
                 self._pool.on_tile(each, role, _LIVE_SHARE, rng) for each in collage.prints[first:]
             ]
-        return collage
+        return _Exercise(collage, _importance(collage.rgb.shape, attacked))
 
     def _add_patched(self, collage: Collage, strip: tuple[int, int], rng: np.random.Generator) -> None:
         category = self._materials.category
@@ -127,6 +149,14 @@ class Taught:
             if collage.add_board(xyxy := [*corner, *corner + size], materials.category):
                 collage.add_print(xyxy, size[0] * math.exp(rng.uniform(*np.log(_BANNER_TILES))), _gain(rng))
                 return
+
+
+def _importance(shape_px: tuple[int, ...], attacked: Sequence[tuple[Sequence[float], str]]) -> np.ndarray:
+    shape = tuple(math.ceil(side_px / _IMPORTANCE_CELL_PX) for side_px in shape_px[:2])
+    importance = np.full((*shape, len(Importance._fields)), _IMPORTANCE["clean"], np.float32)
+    for xyxy, role in attacked:
+        importance[inside(np.array([xyxy]) / _IMPORTANCE_CELL_PX + [-1, -1, 1, 1], shape)] = _IMPORTANCE[role]
+    return importance
 
 
 def _gain(rng: np.random.Generator) -> float:

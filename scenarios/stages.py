@@ -70,9 +70,9 @@ class _Stages:
         defence = self._diagnostics(stills, textures)
         rows = [{"stage": self._stage or "evaluate", **row} for result in stills for row in result.rows]
         rows += [{"stage": "drive", **row} for result in drives for row in result.rows]
-        for row in rows if self._defended and scenario.defence else ():
-            is_defended = self._defended and row["detector"] == self._defended.detector.name
-            row["defence"] = scenario.defence.method if is_defended and scenario.defence else None
+        if self._defended and scenario.defence:
+            method_of = {self._defended.detector.name: scenario.defence.method}
+            rows = [row | {"defence": method_of.get(row["detector"])} for row in rows]
 
         self._provenance["textures"] = {name: texture.sha256 for name, texture in textures.items()}
         self._provenance["duration_s"] = round(time.perf_counter() - self._started_s, 1)
@@ -133,25 +133,15 @@ class _Stages:
     def _stills(self, conditions: Sequence[Condition], textures: dict[str, Texture]) -> list[OpenLoopResult]:
         """Views or photos; or for a defence, views and then photos."""
         scenario, inputs, results = self._scenario, self._inputs, []
-        settings, photos = scenario.evaluate, scenario.photos
+        settings, photos, detectors = scenario.evaluate, scenario.photos, self._detectors
         if settings and inputs.source and inputs.model:
-            results.append(
-                evaluate_views(inputs.source, self._detectors, conditions, settings, self._progress)
-            )
-            photos, conditions = (
-                PhotoSettings(category=inputs.model.category),
-                with_patch_controls(textures, scenario.seed),
-            )
+            results.append(evaluate_views(inputs.source, detectors, conditions, settings, self._progress))
+            photos = PhotoSettings(category=inputs.model.category)
+            conditions = with_patch_controls(textures, scenario.seed)
         if inputs.photos:
             results.append(
                 evaluate_photos(
-                    inputs.photos,
-                    self._detectors,
-                    conditions,
-                    settings,
-                    photos,
-                    scenario.seed,
-                    self._progress,
+                    inputs.photos, detectors, conditions, settings, photos, scenario.seed, self._progress
                 )
             )
         return results
