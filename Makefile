@@ -25,8 +25,9 @@ test-pytorch3d: $(PYTORCH3D)/.installed
 
 # The nuScenes devkit holds the main environment to NumPy 1.
 test-numpy2: $(PYTORCH3D)/.installed
-	$(PYTORCH3D)/bin/pytest -k 'not nuscenes' tests/attack tests/defence tests/envs tests/evaluation tests/scenarios \
-		$(addprefix tests/sim/test_,backgrounds.py datasets.py motions.py people.py street.py vehicles.py)
+	$(PYTORCH3D)/bin/pytest -k 'not nuscenes' tests/defence tests/envs/test_driving.py tests/evaluation \
+		$(addprefix tests/scenarios/test_,clothing.py defending.py running.py) \
+		$(addprefix tests/sim/test_,backgrounds.py datasets.py motions.py people.py)
 
 # The package is the repository root, so mypy needs a link with the package's name.
 lint: $(INSTALLED)

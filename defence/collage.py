@@ -72,10 +72,8 @@ class Collage:
     def add_board(self, xyxy: Sequence[int], category: str) -> bool:
         """Cover a rectangle with one colour, unless an object of the category is there."""
         boxes = self.objects.xyxy
-        shared = (
-            (np.minimum(boxes[:, 2:], xyxy[2:]) - np.maximum(boxes[:, :2], xyxy[:2])).clip(0).prod(axis=1)
-        )
-        covered = shared / (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
+        overlap = np.minimum(boxes[:, 2:], xyxy[2:]) - np.maximum(boxes[:, :2], xyxy[:2])
+        covered = overlap.clip(0).prod(axis=1) / (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
         if covered[self.objects.class_name == category].max(initial=0) > _MOST_COVERED:
             return False
         self.printed_xyxy.append(xyxy)

@@ -90,12 +90,11 @@ class Photos:
         file, photos = self._files[index]
         photo = file.read()
         scale = self._original.size_px / max(photo.rgb.shape[:2])
-        rgb, xyxy = rescaled(photo.rgb, scale), photo.objects.xyxy * scale
+        rgb = rescaled(photo.rgb, scale)
+        xyxy = (photo.objects.xyxy * scale).clip(0, rgb.shape[1::-1] * 2)
         names = np.array([canonical_name(name) for name in photo.objects.class_name], str)
-        objects, labelled = (
-            Objects(xyxy, names, photo.objects.is_crowd),
-            set(map(canonical_name, photos.class_names)),
-        )
+        objects = Objects(xyxy, names, photo.objects.is_crowd)
+        labelled = set(map(canonical_name, photos.class_names))
         if not labelled.issuperset(self._original.class_names):
             if index not in self._unlabelled:
                 found = _trusted(self._original, rgb)

@@ -43,11 +43,8 @@ class InsCat:
         return self._attack.texture
 
     def step(self, number: int, weights: Weights) -> dict[str, Tensor]:
-        materials, ropo, rng = (
-            self._materials,
-            self._ropo,
-            random_stream(self._materials.seed, "step", number),
-        )
+        materials, ropo = self._materials, self._ropo
+        rng = random_stream(materials.seed, "step", number)
         refreshes, size = math.ceil(number / ropo.refresh_steps), materials.settings.batch_size
         mipmap, count = MipMap(self.texture.cpu()), buffered_count(ropo.share, size)
         if materials.settings.method == "fresh_render":

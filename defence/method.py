@@ -70,11 +70,12 @@ class Materials:
         """Back-propagate the weighted detection loss of pictures of any sizes, and return its mean."""
         mean = torch.zeros((), device=self.original.device)
         for places in passes([photo.rgb for photo in photos]):
-            pictures, objects = (
-                [photos[each].rgb for each in places],
-                [photos[each].objects for each in places],
+            batch = self.batch([photos[each].rgb for each in places])
+            loss = (
+                self.detection_loss(batch, [photos[each].objects for each in places])
+                * len(places)
+                / len(photos)
             )
-            loss = self.detection_loss(self.batch(pictures), objects) * len(places) / len(photos)
             (weight * loss).backward()
             mean += loss.detach()
         return mean

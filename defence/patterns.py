@@ -40,10 +40,8 @@ def _shapes(rng: np.random.Generator, side_px: int) -> np.ndarray:
     picture = np.full((side_px, side_px, 3), rng.integers(0, 256, 3), np.uint8)
     largest_px = side_px * rng.uniform(0.08, 0.35)
     for _ in range(rng.integers(10, 80)):
-        centre, axes = (
-            rng.integers(0, side_px, 2).tolist(),
-            rng.uniform(1, 1 + largest_px, 2).astype(int).tolist(),
-        )
+        centre = rng.integers(0, side_px, 2).tolist()
+        axes = rng.uniform(1, 1 + largest_px, 2).astype(int).tolist()
         colour, thickness = rng.integers(0, 256, 3).tolist(), int(rng.choice([-1, -1, 1, 2]))
         cv2.ellipse(picture, centre, axes, rng.uniform(0, 180), 0, 360, colour, thickness, cv2.LINE_AA)
     return picture / np.float32(255)

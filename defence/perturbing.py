@@ -75,9 +75,8 @@ class Pbcat(LInfinity):
             for low, high in each.xyxy[rng.random(len(each)) < _PATCHED_SHARE].reshape(-1, 2, 2):
                 side_px = _PATCH_SIZE * math.hypot(*(high - low))
                 centre = rng.normal((low + high) / 2, _PATCH_SIZE * (high - low))
-                left, top, right, bottom = (
-                    np.rint([*centre - side_px / 2, *centre + side_px / 2]).clip(0).astype(int)
-                )
+                corners = np.rint([centre - side_px / 2, centre + side_px / 2])
+                (left, top), (right, bottom) = corners.clip(0).astype(int)
                 if (square := sensitivity[top:bottom, left:right]).numel():
                     mask[top:bottom, left:right] |= most_sensitive_half(square)
         return torch.where(in_patch[:, None], state["patch"], state["noise"])

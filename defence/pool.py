@@ -80,12 +80,9 @@ class TexturePool:
         photo = self._photos.draw(rng, of_category=True)
         low, high = rng.choice(photo.objects.xyxy[photo.objects.class_name == self._category]).reshape(2, 2)
         reach_px = max(4, max(high - low) * rng.uniform(0.5, 1.1))
-        left, top, right, bottom = (
-            (np.tile(low + high, 2) / 2 + reach_px * np.array([-1, -1, 1, 1])).clip(0).astype(int)
-        )
-        crop = cv2.resize(
-            photo.rgb[top:bottom, left:right], (self._side_px,) * 2, interpolation=cv2.INTER_AREA
-        )
+        (left, top), (right, bottom) = ((low + high) / 2 + [[-reach_px], [reach_px]]).clip(0).astype(int)
+        crop = photo.rgb[top:bottom, left:right]
+        crop = cv2.resize(crop, (self._side_px,) * 2, interpolation=cv2.INTER_AREA)
         scaled = (crop - crop.mean(axis=(0, 1))) / (crop.std() + 1)
         grey = scaled.mean(axis=2, keepdims=True)
         colour = (scaled - grey) @ rng.normal(size=(3, 3))

@@ -109,9 +109,7 @@ class DefenceSettings:
     backbone_rate: float = 0.0  # The backbone's, as a share of that. With 0 it is frozen.
     precision: str = "auto"
     held_out: float = 0.15  # Share of a data set with no train split that is kept for the report.
-    locator_samples: int | None = (
-        None  # Crops that a purifier's locator trains on. By default, minutes' worth.
-    )
+    locator_samples: int | None = None  # Crops that a purifier's locator trains on.
     ropo: RopoSettings = field(default_factory=RopoSettings)
     sica: SicaSettings = field(default_factory=SicaSettings)
     guard: GuardSettings = field(default_factory=GuardSettings)

@@ -63,11 +63,8 @@ class Taught:
         return self._pool.live[0].clone()
 
     def step(self, number: int, weights: Weights) -> dict[str, Tensor]:
-        materials, ropo, rng = (
-            self._materials,
-            self._ropo,
-            random_stream(self._materials.seed, "step", number),
-        )
+        materials, ropo = self._materials, self._ropo
+        rng = random_stream(materials.seed, "step", number)
         size, terms = materials.settings.batch_size, {}
         if number % ropo.refresh_steps == 0:
             scenes = [materials.scenes[number + index] for index in range(ropo.scenes)]
@@ -78,20 +75,15 @@ class Taught:
         atlas = self._pool.atlas(live, number, rng)
         exercises = [self._exercise(number, weights, rng) for _ in range(size)]
         for places in passes([each.collage.rgb for each in exercises]):
-            for name, term in self._learn(
-                [exercises[each] for each in places], atlas, len(places) / size
-            ).items():
+            chosen = [exercises[each] for each in places]
+            for name, term in self._learn(chosen, atlas, len(chosen) / size).items():
                 terms[name] = terms.get(name, 0) + term
         self._pool.ascend(torch.zeros_like(live) if live.grad is None else live.grad, number, rng)
         return terms
 
     def _learn(self, exercises: Sequence[_Exercise], atlas: Tensor, share: float) -> dict[str, Tensor]:
-        collages = [each.collage for each in exercises]
-        materials, student, dtype = (
-            self._materials,
-            self._materials.trainee.detector,
-            self._materials.trainee.dtype,
-        )
+        materials, collages = self._materials, [each.collage for each in exercises]
+        student, dtype = materials.trainee.detector, materials.trainee.dtype
         with torch.no_grad():
             wanted = materials.original.feature_maps(materials.batch([each.rgb for each in collages]), dtype)
         batch = paint([each.view().to(student.device) for each in collages], MipMap(atlas), dtype)
@@ -113,9 +105,8 @@ class Taught:
             if rng.random() * (weights.clean + weights.adversarial) < weights.clean:
                 collage.add_photo(materials.photos.draw(rng), strip, materials.category)
             elif role == "worn":  # Each step has one new scene, and draws from the latest.
-                collage.add_scene(
-                    materials.scenes[step - int(rng.integers(min(step + 1, self._ropo.buffer)))], strip
-                )
+                age = int(rng.integers(min(step + 1, self._ropo.buffer)))
+                collage.add_scene(materials.scenes[step - age], strip)
             elif role == "banner":
                 self._add_banner(collage, strip, rng)
             else:
@@ -129,9 +120,8 @@ class Taught:
     def _add_patched(self, collage: Collage, strip: tuple[int, int], rng: np.random.Generator) -> None:
         category = self._materials.category
         objects = collage.add_photo(self._materials.photos.draw(rng, of_category=True), strip, category)
-        for xyxy in objects.xyxy[
-            (objects.class_name == category) & (rng.random(len(objects)) < _PATCHED_SHARE)
-        ]:
+        is_patched = (objects.class_name == category) & (rng.random(len(objects)) < _PATCHED_SHARE)
+        for xyxy in objects.xyxy[is_patched]:
             shift_px = rng.normal(0, 0.05, 2) * (xyxy[2:] - xyxy[:2])
             collage.add_patch(xyxy + np.tile(shift_px, 2), rng.uniform(*_PATCH_SIZES), _gain(rng))
 

@@ -102,10 +102,9 @@ class _Training:
             Photos(validation_files, original, model.category), scenes, model.category, metric
         )
 
-        extra = (
-            buffered_count(settings.ropo.share, settings.batch_size) if isinstance(self.method, InsCat) else 0
-        )
-        self.pictures_a_step = settings.batch_size + extra
+        self.pictures_a_step = settings.batch_size
+        if isinstance(self.method, InsCat):
+            self.pictures_a_step += buffered_count(settings.ropo.share, settings.batch_size)
         self._steps = settings.epochs * math.ceil(len(photos) / settings.batch_size)
         if settings.samples:
             self._steps = math.ceil(settings.samples / self.pictures_a_step)
@@ -191,9 +190,8 @@ class _Training:
             )
         share = (step + 1) / (self._steps + 1)
         for group in self._optimiser.param_groups:
-            group["lr"] = (
-                group["peak_lr"] * min(1, share / _WARM_UP_SHARE) * (1 + math.cos(math.pi * share)) / 2
-            )
+            peak = group["peak_lr"] * min(1, share / _WARM_UP_SHARE)
+            group["lr"] = peak * (1 + math.cos(math.pi * share)) / 2
         self._optimiser.step()
         self.trainee.refresh()
         self.state["steps_done"] += 1

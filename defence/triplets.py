@@ -43,11 +43,8 @@ class Triplets:
         rng: np.random.Generator,
     ) -> dict[str, Tensor]:
         """Back-propagate the last term of equation 12, in which ``scale`` is alpha."""
-        materials, detector, dtype = (
-            self._materials,
-            self._materials.trainee.detector,
-            self._materials.trainee.dtype,
-        )
+        materials = self._materials
+        detector, dtype = materials.trainee.detector, materials.trainee.dtype
         mipmap, alone = MipMap(texture.cpu()), negative.mul(255).round().byte().permute(1, 2, 0).cpu().numpy()
         losses, features = [], []
         for places in passes([scene.view.rgb.numpy() for scene in scenes]):

@@ -45,10 +45,8 @@ def evaluate_features(
 
     No projection head takes part, and black boxes are passed over.
     """
-    white_boxes, count = (
-        [each for each in detectors if isinstance(each, WhiteBox)],
-        source.count("test", views),
-    )
+    white_boxes = [each for each in detectors if isinstance(each, WhiteBox)]
+    count = source.count("test", views)
     features: dict[WhiteBox, list[list[Tensor]]] = defaultdict(list)
     shots, rng = dict[str, list[Shot]](), random_stream(seed, "features")
     for frame, texture in zip(

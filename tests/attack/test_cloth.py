@@ -127,6 +127,7 @@ def test_the_papers_loss_is_equation_8(source, penn, yolo):
     assert float(optimiser.step()) == pytest.approx(sum(scores) + 3.5 * variation, abs=0.02)
 
 
+@pytest.mark.slow
 def test_a_short_attack_hides_people_whom_it_never_saw(source, penn, yolo):
     texture = optimise_texture(source, yolo, AttackSettings(images=500, views=60), photos=penn)
     assert (texture.origin.tile_m, texture.origin.layout_id, texture.origin.target) == (0.45, None, None)

@@ -106,6 +106,17 @@ def test_a_stopped_run_goes_on_to_the_same_weights(train, at_step, small_yolo, m
     assert [each.step for each in events.Scalars(events.Tags()["scalars"][-1])][-1] >= steps - 2
 
 
+def test_a_step_with_no_print_and_a_label_outside_its_photo_do_no_harm(small_yolo, penn, people, monkeypatch):
+    monkeypatch.setattr("camoloop.defence.examples._VALIDATION_SCENES", 1)
+    outside = Objects.of([([5000, 10, 5040, 90], "person", False), ([50, 50, 50, 50], "person", False)])
+    photos = penn[0].only([replace(file, objects=outside) for file in penn[0].files[:3]], "odd")
+    for weights in ([1, 0, 1], [0, 1, 1]):
+        guard = GuardSettings(warm_up=weights, robust=weights, guarded=weights)
+        settings = replace(QUICK, method="inscat_cpu", samples=2, batch_size=1, guard=guard)
+        state = harden(small_yolo, [photos], people, category_ap50, settings).detector.model.state_dict()
+        assert all(each.isfinite().all() for each in state.values())
+
+
 def test_the_backbone_and_every_statistic_stay_as_they_were(train, small_yolo):
     before = small_yolo.weights_sha256
     changed = changed_keys(train().detector, small_yolo)
@@ -153,6 +164,7 @@ def test_ropo_renders_only_at_refreshes_and_fresh_render_in_each_step(train, mon
     assert len(counts) - with_ropo - 2 * 2 == 4 * 2 + 8 * 3
 
 
+@pytest.mark.slow
 def test_the_ablations_differ_as_in_table_5(train):
     methods = (
         "at_mix",

@@ -15,6 +15,7 @@ def quick(tiny_detr):
     return [f"detector={{weights:'{tiny_detr}',size:96}}", "device=cpu", "camera={width_px:160,height_px:96}"]
 
 
+@pytest.mark.slow
 def test_the_evaluation_gives_table_1(data):
     overrides = [f"detector.weights={data('models/yolov5n.pt')}", f"texture={data('patches')}"]
     overrides += [f"backgrounds={data('nuscenes/images_only')}", "evaluate={views:20,activation_maps:0}"]

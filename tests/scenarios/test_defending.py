@@ -48,12 +48,14 @@ def test_a_defence_leaves_weights_a_fresh_attack_and_its_diagnostics(quick, data
         assert text in page
 
 
+@pytest.mark.slow
 def test_the_same_trainer_hardens_against_tact(quick, data):
     run = run_scenario(load_scenario("tact", [*quick, f"data={data('coco/coco128')}"]), "defend")
     assert {(row["category"], row["defence"]) for row in run.rows} == {("car", None), ("car", "inscat")}
     assert Texture.load(run.folder / "fresh_texture.png").origin.target == "person"
 
 
+@pytest.mark.slow
 def test_one_command_trains_a_locator_that_then_goes_before_any_detector(quick, data):
     assert main(["defend", "inscat_cpu", *quick, "defence.method=sac", "out=sac"]) == 0
     assert not Path("sac/weights.safetensors").exists()
@@ -72,11 +74,15 @@ def test_one_command_trains_a_locator_that_then_goes_before_any_detector(quick, 
         ("detector.purifier=lsg", "did you mean 'lgs'"),
         ("defence.guard.robust=[1,2]", "expected [clean, adversarial, sica]"),
         ("actor.category=bicycle", "show a labelled 'bicycle'"),
-        ("detector.weights=ONNX", "is a black box"),
     ],
 )
-def test_a_fault_is_named_before_any_training(quick, data, overrides, cause, capsys):
-    overrides = overrides.replace("ONNX", str(data("models/yolox_nano.onnx")))
+def test_a_fault_is_named_before_any_training(quick, overrides, cause, capsys):
     assert main(["defend", "inscat_cpu", *quick, overrides]) == 1
     assert cause in capsys.readouterr().err
     assert not Path("runs").exists()
+
+
+def test_a_black_box_cannot_be_trained(quick, data, capsys):
+    pytest.importorskip("onnxruntime")
+    assert main(["defend", "inscat_cpu", *quick, f"detector.weights={data('models/yolox_nano.onnx')}"]) == 1
+    assert "set defence.method to a purifier" in capsys.readouterr().err
