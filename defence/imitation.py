@@ -35,7 +35,8 @@ def imitation_loss(
     """
     terms = []
     for level, maps in enumerate(zip(student[1], teacher[1], strict=True)):
-        weights = functional.adaptive_avg_pool2d(importance, maps[0].shape[2:]).flatten(1)[..., None]
+        rows, columns = maps[0].shape[2:]
+        weights = functional.adaptive_avg_pool2d(importance, (rows, columns)).flatten(1)[..., None]
         own, wanted = cells = [each.permute(0, 2, 3, 1).flatten(0, 2) for each in maps]
         error = (own - wanted).square().mean(dim=1, keepdim=True).float() / wanted.square().mean().float()
         terms.append(_FEATURE_WEIGHT * (weights[0] * error).mean() / len(student[1]))

@@ -12,7 +12,7 @@ defence:
   batch_size: 8
   learning_rate: 0.0004
   ropo: {texture_px: 96}
-  # With so few photos to validate on, the regime changes often; so the three lie closer than the paper's.
+  # So few photos say little about the regime, so the three lie closer together than the paper's.
   guard: {warm_up: [1, 2, 1], robust: [1, 3, 1.5], guarded: [1, 4, 2]}
 # Once against the original, and once more against the hardened detector.
 attack: {images: 4000, views: 600}
