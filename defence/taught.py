@@ -56,7 +56,7 @@ class Taught:
 
     @property
     def parameters(self) -> Sequence[nn.Parameter]:
-        return list(self._triplets.sica.parameters()) if self._triplets.sica else []
+        return self._triplets.parameters
 
     @property
     def texture(self) -> Tensor:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..checks import choose
 from ..detectors.training import Trainee
@@ -33,6 +33,10 @@ class Triplets:
                 channels = trainee.detector.feature_maps(trainee.detector.blank_batch())[self._level].shape[1]
             settings = sica if pushes else replace(sica, form="gap", gap_weight=0, push=0)
             self.sica = Sica(channels, settings).to(trainee.detector.device)
+
+    @property
+    def parameters(self) -> list[nn.Parameter]:
+        return list(self.sica.parameters()) if self.sica else []
 
     def learn(
         self,
